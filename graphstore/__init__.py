@@ -1,0 +1,72 @@
+"""An embedded store for directed graphs: save once, map from any process, query compiled.
+
+The names here are the public API; the modules behind them are free to change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+# A layer is imported when one of its names is first used, so that `graphstore --help` loads no
+# NumPy and a worker that is handed a graph loads no SQLAlchemy.
+_LAYERS = {
+    "errors": [
+        "ConflictError",
+        "CorruptError",
+        "CycleError",
+        "GraphNotFoundError",
+        "GraphStoreError",
+        "GraphStoreWarning",
+        "InputError",
+        "NodeNotFoundError",
+        "StoreError",
+    ],
+    "formats": ["read", "write"],
+    "graph": ["Adjacency", "Edges", "Graph"],
+    "ingest": ["import_files"],
+    "query": [
+        "Partition",
+        "Path",
+        "Subgraph",
+        "ancestors",
+        "condensation",
+        "descendants",
+        "describe",
+        "distances",
+        "edge_subgraph",
+        "feedback_edges",
+        "find_cycle",
+        "has_path",
+        "is_dag",
+        "khop_subgraph",
+        "shortest_path",
+        "strongly_connected_components",
+        "subgraph",
+        "subgraph_between",
+        "topological_generations",
+        "topological_sort",
+        "weakly_connected_components",
+    ],
+    "store": ["Store", "Version"],
+}
+_HOMES = {name: layer for layer, names in _LAYERS.items() for name in names}
+
+if TYPE_CHECKING:
+    from graphstore.errors import *  # noqa: F403
+    from graphstore.formats import *  # noqa: F403
+    from graphstore.graph import *  # noqa: F403
+    from graphstore.ingest import *  # noqa: F403
+    from graphstore.query import *  # noqa: F403
+    from graphstore.store import *  # noqa: F403
+else:
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'graphstore' has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"graphstore.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

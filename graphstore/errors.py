@@ -1,0 +1,59 @@
+"""The errors that graphstore raises. A message names the cause, then the next step."""
+
+from typing import Any
+
+__all__ = [
+    "ConflictError",
+    "CorruptError",
+    "CycleError",
+    "GraphNotFoundError",
+    "GraphStoreError",
+    "GraphStoreWarning",
+    "InputError",
+    "NodeNotFoundError",
+    "StoreError",
+]
+
+
+class GraphStoreError(Exception):
+    """The base of every error that graphstore raises."""
+
+    def __str__(self) -> str:
+        # KeyError would show the message in quotes, with its line breaks escaped.
+        return Exception.__str__(self)
+
+
+class NodeNotFoundError(GraphStoreError, KeyError):
+    """The graph has no node with this id or name."""
+
+
+class GraphNotFoundError(GraphStoreError, KeyError):
+    """The store has no such graph, version or tag."""
+
+
+class InputError(GraphStoreError, ValueError):
+    """A file or an argument cannot be used."""
+
+
+class CycleError(GraphStoreError, ValueError):
+    """The graph has a cycle where none is allowed. `cycle` is one, as a `Path`."""
+
+    def __init__(self, message: str, cycle: Any = None) -> None:
+        super().__init__(message)
+        self.cycle = cycle
+
+
+class CorruptError(GraphStoreError):
+    """Stored data is damaged or missing."""
+
+
+class ConflictError(GraphStoreError):
+    """The store has changed since the caller last looked."""
+
+
+class StoreError(GraphStoreError):
+    """The store cannot be opened, read or written."""
+
+
+class GraphStoreWarning(UserWarning):
+    """graphstore had to guess, or a call probably does not mean what it says."""

@@ -1,0 +1,1 @@
+"""Compiled loops over bare arrays. They release the GIL and range-check what they read."""

@@ -1,0 +1,64 @@
+"""Python threads over kernels that release the GIL.
+
+They are started per call and never pooled: a pool's threads do not survive `fork`.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import TypeVar
+
+from graphstore.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# These loops wait on memory, which a few cores saturate.
+_MOST_THREADS = 8
+
+
+def thread_count() -> int:
+    """The cores that this process may use, capped by `GRAPHSTORE_THREADS`."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cap = os.environ.get("GRAPHSTORE_THREADS", "").strip() or str(_MOST_THREADS)
+    if not cap.isdecimal() or int(cap) < 1:
+        raise InputError(
+            f"GRAPHSTORE_THREADS is {cap!r}\nSet it to a whole number from 1 up, or unset it."
+        )
+    return min(cores or 1, int(cap))
+
+
+def split(size: int, *, least: int) -> list[tuple[int, int]]:
+    """Cut 0..size into a (start, stop) per thread, each of at least `least` if there are two."""
+    parts = min(thread_count(), size // least) if size >= 2 * least else 1
+    return list(pairwise(size * part // parts for part in range(parts + 1)))
+
+
+def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Call `function` on every item, the calling thread taking part, and keep their order.
+
+    After a failure no further item is begun, and it is raised once the running ones have ended.
+    """
+    if len(items) < 2:
+        return [function(item) for item in items]
+    results: dict[int, Result] = {}
+    failures: list[BaseException] = []
+    positions = iter(range(len(items)))
+
+    def work() -> None:
+        try:
+            while not failures and (position := next(positions, None)) is not None:
+                results[position] = function(items[position])
+        except BaseException as failure:
+            failures.append(failure)
+
+    others = [threading.Thread(target=work) for _ in range(min(thread_count(), len(items)) - 1)]
+    for thread in others:
+        thread.start()
+    work()
+    for thread in others:
+        thread.join()
+    if failures:
+        raise failures[0]
+    return [results[position] for position in range(len(items))]

@@ -1,0 +1,60 @@
+"""How the library speaks while it works: notes, warnings and progress. It never prints."""
+
+import logging
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+from types import FrameType
+
+from graphstore.errors import GraphStoreWarning
+
+Advance = Callable[[int], None]
+ProgressDisplay = Callable[[str, int | None], AbstractContextManager[Advance]]
+
+logger = logging.getLogger("graphstore")
+_display: ContextVar[ProgressDisplay | None] = ContextVar("progress_display", default=None)
+
+_LONGEST_QUOTE = 200
+
+
+def note(message: str) -> None:
+    """Log a decision that follows the documented rules, such as a file's encoding."""
+    logger.info("%s", message)
+
+
+def warn(message: str) -> None:
+    """Issue a `GraphStoreWarning` that points at the caller's line rather than at ours."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "graphstore":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, GraphStoreWarning, stacklevel=level)
+
+
+def quoted(value: object) -> str:
+    """A user's value as a message shows it: control characters escaped, and of bounded length."""
+    text = repr(value)
+    return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 node`, `63,746 nodes`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def progress(label: str, total: int | None = None) -> AbstractContextManager[Advance]:
+    """Mark a step of long work. The context gives a function to call with each amount done."""
+    display = _display.get()
+    return display(label, total) if display else nullcontext(lambda _amount: None)
+
+
+@contextmanager
+def showing_progress(display: ProgressDisplay) -> Iterator[None]:
+    """Send the steps that begin inside this context to `display`."""
+    token = _display.set(display)
+    try:
+        yield
+    finally:
+        _display.reset(token)

@@ -1,0 +1,1 @@
+"""Alembic revisions of the catalog, shipped as `graphstore._migrations`."""
