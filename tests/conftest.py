@@ -1,0 +1,23 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """A folder of public graph files, with the right result for each in answers.tsv."""
+    folder = os.environ.get("GRAPHSTORE_CORPUS")
+    if not folder:
+        pytest.skip("GRAPHSTORE_CORPUS does not name a folder of real graph files")
+    return Path(folder)
