@@ -1,0 +1,85 @@
+"""What the queries return, where one array is not enough."""
+
+import operator
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from typing import SupportsIndex
+
+import numpy as np
+
+from graphstore.kernels.arrays import Ids
+from graphstore.reporting import counted
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """A walk that visits no node twice. It is always true, even with no edges.
+
+    Edge `edges[i]` leaves `nodes[i]`. An open path has one edge fewer than nodes; a cycle has
+    as many, and its last edge returns to its first node.
+
+    >>> import graphstore as gs
+    >>> cycle = gs.find_cycle(gs.Graph.from_edges([0, 1, 2], [1, 2, 1]))
+    >>> cycle.nodes.tolist(), cycle.edges.tolist()
+    ([1, 2], [1, 2])
+    """
+
+    nodes: Ids
+    edges: Ids
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """The nodes, divided into numbered parts. `labels[v]` is the part that holds node v.
+
+    It indexes and iterates like a list of id arrays, each ascending. Its arrays are read-only.
+
+    >>> import graphstore as gs
+    >>> parts = gs.weakly_connected_components(gs.Graph.from_edges([0, 3], [2, 0]))
+    >>> len(parts), parts.labels.tolist(), parts.sizes.tolist()
+    (2, [0, 1, 0, 0], [3, 1])
+    >>> [part.tolist() for part in parts]
+    [[0, 2, 3], [1]]
+    """
+
+    labels: Ids
+    _count: int = field(repr=False)
+
+    def __post_init__(self) -> None:
+        _frozen(self.labels)
+
+    @cached_property
+    def sizes(self) -> Ids:
+        """The number of nodes in each part."""
+        return _frozen(np.bincount(self.labels, minlength=len(self)).astype(self.labels.dtype))
+
+    @cached_property
+    def _members(self) -> Ids:
+        return _frozen(np.argsort(self.labels, kind="stable").astype(self.labels.dtype))
+
+    @cached_property
+    def _bounds(self) -> Ids:
+        return np.cumulative_sum(self.sizes, dtype=self.labels.dtype, include_initial=True)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, part: SupportsIndex) -> Ids:
+        position = operator.index(part)
+        if not -len(self) <= position < len(self):
+            raise IndexError(f"there is no part {position} among {counted(len(self), 'part')}")
+        position %= len(self)
+        return self._members[self._bounds[position] : self._bounds[position + 1]]
+
+    def __iter__(self) -> Iterator[Ids]:
+        return (self._members[start:stop] for start, stop in pairwise(self._bounds))
+
+    def __repr__(self) -> str:
+        return f"<Partition of {counted(len(self.labels), 'node')} in {counted(len(self), 'part')}>"
+
+
+def _frozen(array: Ids) -> Ids:
+    array.flags.writeable = False
+    return array
