@@ -1,0 +1,327 @@
+"""Breadth-first search, a level at a time: reach, distances and shortest paths.
+
+A level is found by pushing along the frontier's rows. When those hold most of the edges not yet
+read, the unseen nodes pull instead: each looks for one seen neighbour and stops there (Beamer,
+Asanovic and Patterson, "Direction-Optimizing Breadth-First Search", 2012).
+"""
+
+cimport cython
+from cpython.mem cimport PyMem_RawFree
+from libc.stdint cimport INT64_MAX, int64_t, uint8_t, uint64_t
+
+from graphstore.kernels.common cimport damaged, outside, tick
+from graphstore.kernels.nodeset cimport (
+    IdList, NodeSet, add_all, append, close_set, contains, has_bit, make_room, open_set, set_bit
+)
+from graphstore.kernels.columns cimport (
+    Column, Rows, Span, column_of, find_row, first_slot, item, prefetch_item, prefetch_rows, put,
+    rows_of
+)
+
+import numpy as np
+
+cdef extern from *:
+    """
+    #if defined(__GNUC__)
+    #define gs_lowest_bit(word) __builtin_ctzll(word)
+    #else
+    static int gs_lowest_bit(uint64_t word) {
+        int bit = 0;
+        while (!(word >> bit & 1)) bit++;
+        return bit;
+    }
+    #endif
+    """
+    int lowest_bit "gs_lowest_bit"(uint64_t word) noexcept nogil
+
+cdef enum:
+    # A pull visits every unseen node, so it is weighed only for a frontier of this share of them.
+    NODES_PER_PULLING_NODE = 64
+    # The hardware does not foresee a scan that skips most of each row.
+    PULL_LOOKAHEAD_EDGES = 256
+
+
+@cython.final
+cdef class Search:
+    """The nodes found so far by following `ahead`, an adjacency, from the nodes `starts`.
+
+    `behind` is the opposite adjacency. With `both_ways` it is followed too; otherwise it is
+    optional, and only makes wide levels faster. Distances and paths need `keep_levels`.
+    A search belongs to one thread, and is of no use once it has raised.
+    """
+
+    cdef NodeSet seen
+    cdef int64_t frontier      # seen.members from here on are the last level, not yet followed
+    cdef int64_t num_starts
+    cdef IdList levels         # where each level before the frontier begins in seen.members
+    cdef const NodeSet* fence  # if not NULL, the rows of nodes outside it may be skipped
+    cdef Rows ahead, behind
+    cdef int64_t unread_ahead, unread_behind, steps
+    cdef bint both_ways, can_pull, keep_levels
+    cdef object dtype, borrowed
+
+    def __cinit__(
+        self, int64_t num_nodes, starts, ahead, behind=None, *, both_ways=False, keep_levels=False
+    ):
+        cdef Column first = column_of(starts)
+        self.dtype = starts.dtype
+        self.borrowed = ahead, behind
+        self.ahead = rows_of(ahead, num_nodes)
+        if both_ways or behind is not None:
+            self.behind = rows_of(behind, num_nodes)
+        self.unread_ahead = self.ahead.indices.size
+        self.unread_behind = self.behind.indices.size
+        self.both_ways = both_ways
+        self.can_pull = behind is not None and not both_ways
+        self.keep_levels = keep_levels
+        with nogil:
+            open_set(&self.seen, num_nodes, first)
+        self.num_starts = self.seen.members.size
+
+    def __dealloc__(self):
+        close_set(&self.seen)
+        PyMem_RawFree(self.levels.items)
+
+    def run(self, depth=None):
+        """Find `depth` more levels, or all that there are."""
+        cdef int64_t left = INT64_MAX if depth is None else min(depth, INT64_MAX)
+        with nogil:
+            while left > 0 and not self.exhausted():
+                self.advance()
+                left -= 1
+
+    def ascending(self, bint include_starts=True):
+        """The nodes found, in order of id."""
+        cdef int64_t at, skipped = 0 if include_starts else self.num_starts
+        result = np.empty(self.seen.members.size - skipped, self.dtype)
+        cdef Column nodes = column_of(result)
+        if self.seen.bits == NULL:
+            for at in range(nodes.size):
+                put(nodes, at, self.seen.members.items[skipped + at])
+            result.sort()
+        else:
+            with nogil:
+                self.flip_bits(skipped)
+                self.list_bits(nodes)
+                self.flip_bits(skipped)
+        return result
+
+    def distances(self):
+        """Each node's level after a full run, or -1."""
+        result = np.full(self.seen.num_nodes, -1, self.dtype)
+        cdef Column distance = column_of(result)
+        cdef int64_t depth, at
+        cdef Span level
+        with nogil:
+            for depth in range(self.levels.size):
+                level = self.level(depth)
+                for at in range(level.start, level.stop):
+                    put(distance, self.seen.members.items[at], depth)
+                tick(&self.steps, level.stop - level.start)
+        return result
+
+    cdef inline bint exhausted(self) noexcept nogil:
+        return self.frontier == self.seen.members.size
+
+    cdef inline Span level(self, int64_t depth) noexcept nogil:
+        cdef int64_t* starts = self.levels.items
+        cdef int64_t stop = starts[depth + 1] if depth + 1 < self.levels.size else self.frontier
+        return Span(starts[depth], stop)
+
+    cdef inline int advance(self) except -1 nogil:
+        """Find the next level, which becomes the frontier."""
+        cdef Span level = Span(self.frontier, self.seen.members.size)
+        if self.keep_levels:
+            append(&self.levels, level.start)
+        if not (self.can_pull and self.pull_if_cheaper()):
+            self.push(self.ahead, level, &self.unread_ahead)
+        if self.both_ways:
+            self.push(self.behind, level, &self.unread_behind)
+        self.frontier = level.stop
+        return 0
+
+    cdef inline int push(self, Rows rows, Span level, int64_t* unread) except -1 nogil:
+        cdef IdList* queue = &self.seen.members
+        cdef int64_t at
+        cdef Span row
+        for at in range(level.start, level.stop):
+            prefetch_rows(rows, queue.items + at, queue.size - at)
+            if self.fence == NULL or contains(self.fence, queue.items[at]):
+                find_row(rows, queue.items[at], &row, unread)
+                add_all(&self.seen, rows.indices, row)
+                tick(&self.steps, 1 + row.stop - row.start)
+        return 0
+
+    cdef inline int64_t frontier_edges(self) except -1 nogil:
+        cdef int64_t at, unread = self.unread_ahead
+        cdef Span row
+        for at in range(self.frontier, self.seen.members.size):
+            find_row(self.ahead, self.seen.members.items[at], &row, &unread)
+        return self.unread_ahead - unread
+
+    cdef inline int64_t cost_after_advance(self) except -1 nogil:
+        cdef int64_t edges_read = self.ahead.indices.size - self.unread_ahead
+        return self.seen.members.size + edges_read + self.frontier_edges()
+
+    cdef inline bint pull_if_cheaper(self) except -1 nogil:
+        cdef int64_t width = self.seen.members.size - self.frontier
+        if width * NODES_PER_PULLING_NODE < self.seen.num_nodes or self.seen.bits == NULL:
+            return False
+        cdef int64_t edges = self.frontier_edges()
+        cdef int64_t unseen = self.seen.num_nodes - self.seen.members.size
+        if 2 * edges <= self.unread_ahead + unseen:
+            return False
+        self.unread_ahead -= edges
+        make_room(&self.seen, unseen)
+        self.pull()
+        return True
+
+    cdef int pull(self) except -1 nogil:
+        """Add each unseen node that has a seen one behind it, which can only be in the frontier.
+
+        The new nodes are marked afterwards, or they would draw in the level after theirs.
+        """
+        cdef Rows rows = self.behind
+        cdef IdList* queue = &self.seen.members
+        cdef uint64_t* bits = self.seen.bits
+        cdef int64_t num_nodes = self.seen.num_nodes, unread = rows.indices.size
+        cdef int64_t word, node, neighbor, at, first_new = queue.size
+        cdef uint64_t unseen
+        cdef Span row
+        for word in range(num_nodes // 64 + 1):
+            unseen = ~bits[word]
+            while unseen:
+                node = 64 * word + lowest_bit(unseen)
+                unseen &= unseen - 1
+                if node >= num_nodes:
+                    break
+                find_row(rows, node, &row, &unread)
+                prefetch_item(rows.indices, row.start + PULL_LOOKAHEAD_EDGES)
+                for at in range(row.start, row.stop):
+                    neighbor = item(rows.indices, at)
+                    if outside(neighbor, num_nodes):
+                        return damaged("an edge names a node that does not exist")
+                    if has_bit(bits, neighbor):
+                        append(queue, node)
+                        break
+                tick(&self.steps, 1 + row.stop - row.start)
+        for at in range(first_new, queue.size):
+            set_bit(bits, queue.items[at])
+        return 0
+
+    cdef void flip_bits(self, int64_t count) noexcept nogil:
+        """Hide the first `count` members from the bitmap, or put them back."""
+        cdef int64_t at, node
+        for at in range(count):
+            node = self.seen.members.items[at]
+            self.seen.bits[node >> 6] ^= <uint64_t>1 << (node & 63)
+
+    cdef void list_bits(self, Column nodes) noexcept nogil:
+        cdef int64_t word, count = 0
+        cdef uint64_t rest
+        for word in range(self.seen.num_nodes // 64 + 1):
+            rest = self.seen.bits[word]
+            while rest:
+                put(nodes, count, 64 * word + lowest_bit(rest))
+                rest &= rest - 1
+                count += 1
+
+    cdef int64_t first_shared(self, const NodeSet* others) noexcept nogil:
+        """The frontier's first node that is in `others`, or -1."""
+        cdef int64_t at
+        for at in range(self.frontier, self.seen.members.size):
+            if contains(others, self.seen.members.items[at]):
+                return self.seen.members.items[at]
+        return -1
+
+    cdef int trace(self, int64_t node, Column nodes, Column slots) except -1 nogil:
+        """Write a way from the start to `node` of the frontier: nodes, and slots in `ahead`.
+
+        Each step is looked for in the level before it. That costs less than the search did, and
+        spares every search the recording of parents.
+        """
+        cdef int64_t depth, at, slot, parent = node, unread = self.ahead.indices.size
+        cdef Span level, row
+        put(nodes, self.levels.size, node)
+        for depth in reversed(range(self.levels.size)):
+            level = self.level(depth)
+            for at in range(level.start, level.stop):
+                parent = self.seen.members.items[at]
+                find_row(self.ahead, parent, &row, &unread)
+                tick(&self.steps, 1)
+                slot = first_slot(self.ahead, row, node)
+                if slot >= 0:
+                    break
+            else:
+                return damaged("the in-edges and out-edges disagree, or a row is out of order")
+            put(nodes, depth, parent)
+            put(slots, depth, slot)
+            node = parent
+        return 0
+
+    def way_to(self, int64_t node):
+        """The nodes from the start to `node` of the frontier, and the slots of their edges."""
+        nodes = np.empty(self.levels.size + 1, self.dtype)
+        slots = np.empty(self.levels.size, self.dtype)
+        cdef Column node_column = column_of(nodes), slot_column = column_of(slots)
+        with nogil:
+            self.trace(node, node_column, slot_column)
+        return nodes, slots
+
+
+cdef int64_t race(Search forward, Search backward, bint until_met) except -2 nogil:
+    """Advance whichever search will then have cost less, until one is exhausted; return -1.
+
+    So a hub or a large region at one end costs nothing if the other end settles the question.
+    With `until_met`, stop at the first node that both have seen, and return it.
+    """
+    cdef int64_t forward_cost = forward.cost_after_advance()
+    cdef int64_t backward_cost = backward.cost_after_advance()
+    cdef int64_t shared = forward.first_shared(&backward.seen) if until_met else -1
+    while shared < 0 and not forward.exhausted() and not backward.exhausted():
+        if forward_cost <= backward_cost:
+            forward.advance()
+            shared = forward.first_shared(&backward.seen) if until_met else -1
+            forward_cost = forward.cost_after_advance() if shared < 0 else 0
+        else:
+            backward.advance()
+            shared = backward.first_shared(&forward.seen) if until_met else -1
+            backward_cost = backward.cost_after_advance() if shared < 0 else 0
+    return shared
+
+
+def meet(Search forward not None, Search backward not None):
+    """A node on a shortest path between two new searches of one graph, or None.
+
+    They had no node in common one level earlier, so it lies in the frontier of both.
+    """
+    cdef int64_t shared
+    with nogil:
+        shared = race(forward, backward, True)
+    return shared if shared >= 0 else None
+
+
+def overlap(Search forward not None, Search backward not None):
+    """The nodes that both of two searches of one graph can reach, ascending.
+
+    The first to finish fences the other in: no way to a common node leads outside it.
+    """
+    with nogil:
+        race(forward, backward, False)
+    cdef Search finished = forward if forward.exhausted() else backward
+    cdef Search other = backward if finished is forward else forward
+    other.fence = &finished.seen
+    try:
+        other.run()
+    finally:
+        other.fence = NULL
+
+    nodes = finished.ascending()
+    shared = np.empty(len(nodes), np.uint8)
+    cdef Column candidates = column_of(nodes)
+    cdef uint8_t[::1] is_shared = shared
+    cdef int64_t at
+    with nogil:
+        for at in range(candidates.size):
+            is_shared[at] = contains(&other.seen, item(candidates, at))
+    return nodes[shared.view(np.bool_)]
