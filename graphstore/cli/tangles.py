@@ -1,0 +1,40 @@
+"""The answer of `graphstore cycles`: each cyclic component, with a cycle as evidence."""
+
+from itertools import islice
+
+import numpy as np
+
+import graphstore as gs
+from graphstore.errors import CorruptError
+from graphstore.kernels.gather import take
+
+
+def tangles(g: gs.Graph) -> list[dict[str, list[str]]]:
+    """For each cyclic component, the names of its `nodes` and of those on one `cycle`.
+
+    Every node of such a component has an edge that stays inside it. Following one fixed such
+    edge from each node must come round, so no component needs a search of its own.
+    """
+    labels = gs.strongly_connected_components(g).labels
+    src, dst = g.coo()
+    inside = take(labels, src) == take(labels, dst)
+    following = np.full(g.num_nodes, -1, dtype=g.index_dtype)
+    following[src[inside]] = dst[inside]
+
+    nodes = np.flatnonzero(following >= 0)
+    nodes = nodes[labels[nodes].argsort(kind="stable")]
+    steps = dict(zip(names := g.names_of(nodes), g.names_of(following[nodes]), strict=True))
+    sizes = np.unique_counts(labels[nodes]).counts.tolist()
+    remaining = iter(names)
+    groups = (list(islice(remaining, size)) for size in sizes)
+    return [{"nodes": group, "cycle": _cycle_from(group[0], steps)} for group in groups]
+
+
+def _cycle_from(node: str, steps: dict[str, str]) -> list[str]:
+    position: dict[str, int] = {}
+    while node not in position:
+        if node not in steps:
+            raise CorruptError("the graph is damaged: its edge list and its adjacency disagree")
+        position[node] = len(position)
+        node = steps[node]
+    return list(position)[position[node] :]
