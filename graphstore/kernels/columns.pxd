@@ -42,7 +42,7 @@ cdef inline Rows rows_of(adjacency, int64_t num_nodes) except *:
     cdef Rows rows
     rows.indptr = column_of(adjacency[0])
     rows.indices = column_of(adjacency[1])
-    if rows.indptr.size != num_nodes + 1:
+    if rows.indptr.size != num_nodes + 1 or rows.indptr.wide != rows.indices.wide:
         damaged("the rows do not match the nodes")
     return rows
 
@@ -78,14 +78,17 @@ cdef inline int find_row(Rows rows, int64_t node, Span* row, int64_t* unread) ex
     return 0
 
 
-cdef inline void prefetch_rows(Rows rows, const int64_t* nodes, int64_t count) noexcept nogil:
-    """Ask for what will be read soon, when the rows of `count` valid nodes are read in turn."""
+cdef inline int next_row(
+    Rows rows, const int64_t* queue, int64_t waiting, Span* row, int64_t* unread
+) except -1 nogil:
+    """`find_row` for the first of `waiting` valid nodes, while loading the rows of later ones."""
     cdef int64_t soon
-    if count > OFFSET_LOOKAHEAD:
-        prefetch_item(rows.indptr, nodes[OFFSET_LOOKAHEAD])
-        soon = nodes[ROW_LOOKAHEAD]
+    if waiting > OFFSET_LOOKAHEAD:
+        prefetch_item(rows.indptr, queue[OFFSET_LOOKAHEAD])
+        soon = queue[ROW_LOOKAHEAD]
         prefetch_item(rows.indices, item(rows.indptr, soon))
         prefetch_item(rows.indices, item(rows.indptr, soon + 1) - 1)
+    return find_row(rows, queue[0], row, unread)
 
 
 cdef inline int64_t first_slot(Rows rows, Span row, int64_t neighbor) noexcept nogil:

@@ -9,8 +9,7 @@ from graphstore.kernels.nodeset cimport (
     IdList, NodeSet, append, close_set, contains, home_slot, open_set, reserve
 )
 from graphstore.kernels.columns cimport (
-    Column, Rows, Span, column_of, find_row, first_slot, item, prefetch_item, prefetch_rows, put,
-    rows_of
+    Column, Rows, Span, column_of, first_slot, item, next_row, prefetch_item, put, rows_of
 )
 
 import numpy as np
@@ -66,8 +65,7 @@ cdef class Selection:
         cdef Span row
         self.slots.size = 0
         for at in range(members.size):
-            prefetch_rows(rows, members.items + at, members.size - at)
-            find_row(rows, members.items[at], &row, &unread)
+            next_row(rows, members.items + at, members.size - at, &row, &unread)
             if row.stop - row.start > HUB_EDGES_PER_MEMBER * members.size:
                 self.bisect_row(rows, row)
             else:
@@ -84,8 +82,9 @@ cdef class Selection:
             neighbor = item(rows.indices, slot)
             if outside(neighbor, nodes.num_nodes):
                 return damaged("an edge names a node that does not exist")
-            slots[count] = slot
-            count += contains(&nodes, neighbor)
+            if contains(&nodes, neighbor):
+                slots[count] = slot
+                count += 1
         self.slots.size = count
         return 0
 

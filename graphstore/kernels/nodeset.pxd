@@ -104,17 +104,13 @@ cdef inline int grow(NodeSet* nodes, int64_t size) except -1 nogil:
 
 
 cdef inline int make_room(NodeSet* nodes, int64_t more) except -1 nogil:
-    # One spare item, because a node is written before we know whether it is new.
-    cdef int64_t size = min(nodes.members.size + more, nodes.num_nodes) + 1
+    # At least one, so that an empty set has a table too.
+    cdef int64_t size = max(1, min(nodes.members.size + more, nodes.num_nodes))
     return grow(nodes, size) if unlikely(size > nodes.members.capacity) else 0
 
 
 cdef inline int add_all(NodeSet* nodes, Column ids, Span part) except -1 nogil:
-    """Add the nodes in a part of `ids`, checking each.
-
-    Whether a node is new cannot be predicted, so it is appended without a branch: always
-    written, and counted only if new.
-    """
+    """Add the nodes in a part of `ids`, checking each."""
     make_room(nodes, part.stop - part.start)
     cdef int64_t* members = nodes.members.items
     cdef uint64_t* bits = nodes.bits
@@ -124,14 +120,17 @@ cdef inline int add_all(NodeSet* nodes, Column ids, Span part) except -1 nogil:
         node = item(ids, at)
         if outside(node, num_nodes):
             return damaged("an edge names a node that does not exist")
-        members[size] = node
         if bits != NULL:
-            size += not has_bit(bits, node)
+            if has_bit(bits, node):
+                continue
             set_bit(bits, node)
         else:
             slot = slot_for(nodes, node)
-            size += slot[0] == 0
+            if slot[0] != 0:
+                continue
             slot[0] = node + 1
+        members[size] = node
+        size += 1
     nodes.members.size = size
     return 0
 

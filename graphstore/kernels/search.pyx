@@ -7,15 +7,17 @@ Asanovic and Patterson, "Direction-Optimizing Breadth-First Search", 2012).
 
 cimport cython
 from cpython.mem cimport PyMem_RawFree
-from libc.stdint cimport INT64_MAX, int64_t, uint8_t, uint64_t
+from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t, uint64_t
 
-from graphstore.kernels.common cimport damaged, outside, tick
+from graphstore.kernels.common cimport (
+    bad_span, damaged, index_t, outside, prefetch, tick, unlikely
+)
 from graphstore.kernels.nodeset cimport (
     IdList, NodeSet, add_all, append, close_set, contains, has_bit, make_room, open_set, set_bit
 )
 from graphstore.kernels.columns cimport (
-    Column, Rows, Span, column_of, find_row, first_slot, item, prefetch_item, prefetch_rows, put,
-    rows_of
+    OFFSET_LOOKAHEAD, ROW_LOOKAHEAD, Column, Rows, Span, column_of, find_row, first_slot, item,
+    next_row, prefetch_item, put, rows_of
 )
 
 import numpy as np
@@ -37,6 +39,10 @@ cdef extern from *:
 cdef enum:
     # A pull visits every unseen node, so it is weighed only for a frontier of this share of them.
     NODES_PER_PULLING_NODE = 64
+    # A pull saves by leaving rows unfinished, so it cannot pay where they are shorter than this.
+    LEAST_DEGREE_TO_PULL = 2
+    # Levels up to this wide are too cheap to be worth a call, or a decision, each.
+    NARROW_LEVEL = 32
     # The hardware does not foresee a scan that skips most of each row.
     PULL_LOOKAHEAD_EDGES = 256
 
@@ -72,7 +78,7 @@ cdef class Search:
         self.unread_ahead = self.ahead.indices.size
         self.unread_behind = self.behind.indices.size
         self.both_ways = both_ways
-        self.can_pull = behind is not None and not both_ways
+        self.can_pull = not both_ways and self.unread_behind > LEAST_DEGREE_TO_PULL * num_nodes
         self.keep_levels = keep_levels
         with nogil:
             open_set(&self.seen, num_nodes, first)
@@ -87,8 +93,7 @@ cdef class Search:
         cdef int64_t left = INT64_MAX if depth is None else min(depth, INT64_MAX)
         with nogil:
             while left > 0 and not self.exhausted():
-                self.advance()
-                left -= 1
+                left -= self.advance(left)
 
     def ascending(self, bint include_starts=True):
         """The nodes found, in order of id."""
@@ -128,26 +133,33 @@ cdef class Search:
         cdef int64_t stop = starts[depth + 1] if depth + 1 < self.levels.size else self.frontier
         return Span(starts[depth], stop)
 
-    cdef inline int advance(self) except -1 nogil:
-        """Find the next level, which becomes the frontier."""
+    cdef int64_t advance(self, int64_t most) except -1 nogil:
+        """Find the next level, or up to `most` while they are narrow. Return how many."""
         cdef Span level = Span(self.frontier, self.seen.members.size)
-        if self.keep_levels:
-            append(&self.levels, level.start)
         if not (self.can_pull and self.pull_if_cheaper()):
+            if self.seen.bits != NULL and self.fence == NULL and not self.both_ways:
+                if self.ahead.indices.wide:
+                    return sweep(self, <int64_t*>self.ahead.indices.data, most)
+                return sweep(self, <int32_t*>self.ahead.indices.data, most)
             self.push(self.ahead, level, &self.unread_ahead)
         if self.both_ways:
             self.push(self.behind, level, &self.unread_behind)
-        self.frontier = level.stop
+        self.close_level(level.stop)
+        return 1
+
+    cdef inline int close_level(self, int64_t stop) except -1 nogil:
+        if self.keep_levels:
+            append(&self.levels, self.frontier)
+        self.frontier = stop
         return 0
 
-    cdef inline int push(self, Rows rows, Span level, int64_t* unread) except -1 nogil:
+    cdef int push(self, Rows rows, Span level, int64_t* unread) except -1 nogil:
         cdef IdList* queue = &self.seen.members
         cdef int64_t at
         cdef Span row
         for at in range(level.start, level.stop):
-            prefetch_rows(rows, queue.items + at, queue.size - at)
             if self.fence == NULL or contains(self.fence, queue.items[at]):
-                find_row(rows, queue.items[at], &row, unread)
+                next_row(rows, queue.items + at, queue.size - at, &row, unread)
                 add_all(&self.seen, rows.indices, row)
                 tick(&self.steps, 1 + row.stop - row.start)
         return 0
@@ -226,13 +238,23 @@ cdef class Search:
                 rest &= rest - 1
                 count += 1
 
-    cdef int64_t first_shared(self, const NodeSet* others) noexcept nogil:
-        """The frontier's first node that is in `others`, or -1."""
-        cdef int64_t at
-        for at in range(self.frontier, self.seen.members.size):
-            if contains(others, self.seen.members.items[at]):
-                return self.seen.members.items[at]
+    cdef int64_t take_turn(self, const NodeSet* others) except -2 nogil:
+        """Advance a little. Return the nearest new node that is in `others`, if given, or -1."""
+        cdef int64_t at, first_new = self.seen.members.size
+        # Few enough narrow levels that going too far costs less than the search has so far.
+        self.advance(1 + first_new // (2 * NARROW_LEVEL))
+        if others != NULL:
+            for at in range(first_new, self.seen.members.size):
+                if contains(others, self.seen.members.items[at]):
+                    self.rewind(at)
+                    return self.seen.members.items[at]
         return -1
+
+    cdef void rewind(self, int64_t member) noexcept nogil:
+        """Forget the levels beyond the one with this member, so that a trace can start there."""
+        while self.levels.size > 0 and self.frontier > member:
+            self.levels.size -= 1
+            self.frontier = self.levels.items[self.levels.size]
 
     cdef int trace(self, int64_t node, Column nodes, Column slots) except -1 nogil:
         """Write a way from the start to `node` of the frontier: nodes, and slots in `ahead`.
@@ -269,35 +291,81 @@ cdef class Search:
         return nodes, slots
 
 
+cdef int64_t sweep(Search search, const index_t* indices, int64_t most) except -1 nogil:
+    """Push one level, then up to `most` in all while they are narrow. Return how many.
+
+    This is `Search.push` for the common case, a bitmap and no fence, with all its state in local
+    variables. On chains, trees and grids, that makes it several times as fast.
+    """
+    cdef const index_t* indptr = <const index_t*>search.ahead.indptr.data
+    cdef NodeSet* seen = &search.seen
+    cdef int64_t* queue = seen.members.items
+    cdef uint64_t* bits = seen.bits
+    cdef int64_t num_nodes = seen.num_nodes, num_edges = search.ahead.indices.size
+    cdef int64_t at = search.frontier, size = seen.members.size, level_stop = size
+    cdef int64_t unread = search.unread_ahead, steps = search.steps, depth = 0
+    cdef int64_t node, slot, start, stop
+    while True:
+        if size - at > OFFSET_LOOKAHEAD:
+            prefetch(indptr + queue[at + OFFSET_LOOKAHEAD])
+            prefetch(indices + indptr[queue[at + ROW_LOOKAHEAD]])
+            prefetch(indices + indptr[queue[at + ROW_LOOKAHEAD] + 1])
+        start, stop = indptr[queue[at]], indptr[queue[at] + 1]
+        if bad_span(start, stop, num_edges) or unlikely(stop - start > unread):
+            return damaged("rows overlap or lie outside the edges")
+        unread -= stop - start
+        if unlikely(size + stop - start > seen.members.capacity):
+            seen.members.size = size
+            make_room(seen, stop - start)
+            queue = seen.members.items
+        for slot in range(start, stop):
+            node = indices[slot]
+            if outside(node, num_nodes):
+                return damaged("an edge names a node that does not exist")
+            if not has_bit(bits, node):
+                set_bit(bits, node)
+                queue[size] = node
+                size += 1
+        tick(&steps, 1 + stop - start)
+        at += 1
+        if at == level_stop:
+            search.close_level(at)
+            level_stop = size
+            depth += 1
+            if depth == most or not 0 < size - at <= NARROW_LEVEL:
+                break
+    seen.members.size, search.unread_ahead, search.steps = size, unread, steps
+    return depth
+
+
 cdef int64_t race(Search forward, Search backward, bint until_met) except -2 nogil:
     """Advance whichever search will then have cost less, until one is exhausted; return -1.
 
     So a hub or a large region at one end costs nothing if the other end settles the question.
     With `until_met`, stop at the first node that both have seen, and return it.
     """
-    cdef int64_t forward_cost = forward.cost_after_advance()
-    cdef int64_t backward_cost = backward.cost_after_advance()
-    cdef int64_t shared = forward.first_shared(&backward.seen) if until_met else -1
+    cdef int64_t forward_cost = -1, backward_cost = -1, shared = -1
     while shared < 0 and not forward.exhausted() and not backward.exhausted():
+        if forward_cost < 0:
+            forward_cost = forward.cost_after_advance()
+        if backward_cost < 0:
+            backward_cost = backward.cost_after_advance()
         if forward_cost <= backward_cost:
-            forward.advance()
-            shared = forward.first_shared(&backward.seen) if until_met else -1
-            forward_cost = forward.cost_after_advance() if shared < 0 else 0
+            shared, forward_cost = forward.take_turn(&backward.seen if until_met else NULL), -1
         else:
-            backward.advance()
-            shared = backward.first_shared(&forward.seen) if until_met else -1
-            backward_cost = backward.cost_after_advance() if shared < 0 else 0
+            shared, backward_cost = backward.take_turn(&forward.seen if until_met else NULL), -1
     return shared
 
 
 def meet(Search forward not None, Search backward not None):
-    """A node on a shortest path between two new searches of one graph, or None.
+    """A node on a shortest path between two new searches, each from one node, or None.
 
     They had no node in common one level earlier, so it lies in the frontier of both.
     """
-    cdef int64_t shared
-    with nogil:
-        shared = race(forward, backward, True)
+    cdef int64_t shared = forward.seen.members.items[0]
+    if not contains(&backward.seen, shared):
+        with nogil:
+            shared = race(forward, backward, True)
     return shared if shared >= 0 else None
 
 

@@ -1,0 +1,60 @@
+"""Paths between two nodes, by a search from both ends."""
+
+import numpy as np
+
+from graphstore.graph import Graph
+from graphstore.graph.internals import NodeLike, resolve_node
+from graphstore.kernels.gather import take
+from graphstore.kernels.search import Search, meet
+from graphstore.query.results import Path
+
+
+def shortest_path(g: Graph, source: NodeLike, target: NodeLike) -> Path | None:
+    """A path with the fewest edges from `source` to `target`, or None if there is no path.
+
+    From a node to itself it is that node, with no edge. Among parallel edges it takes the lowest
+    id. Of several shortest paths, the same one is chosen on every run, but the choice may change
+    between releases. The search works from both ends, so a near target costs little.
+
+    >>> import graphstore as gs
+    >>> g = gs.Graph.from_names(["app", "http", "tls", "http"], ["http", "tls", "libc", "libc"])
+    >>> path = gs.shortest_path(g, "app", "libc")
+    >>> g.names_of(path.nodes), path.edges.tolist()
+    (['app', 'http', 'libc'], [0, 3])
+    >>> gs.shortest_path(g, "libc", "app") is None
+    True
+    """
+    forward, backward = _from_both_ends(g, source, target, keep_levels=True)
+    middle = meet(forward, backward)
+    if middle is None:
+        return None
+    first_nodes, out_slots = forward.way_to(middle)
+    last_nodes, in_slots = backward.way_to(middle)
+    first_edges = take(g.csr().edge_ids, out_slots)
+    last_edges = take(g.csc().edge_ids, in_slots)
+    return Path(
+        nodes=np.concatenate([first_nodes[:-1], last_nodes[::-1]]),
+        edges=np.concatenate([first_edges, last_edges[::-1]]),
+    )
+
+
+def has_path(g: Graph, source: NodeLike, target: NodeLike) -> bool:
+    """Whether a path leads from `source` to `target`. Every node has one to itself.
+
+    >>> import graphstore as gs
+    >>> g = gs.Graph.from_edges([0, 1], [1, 2])
+    >>> gs.has_path(g, 0, 2), gs.has_path(g, 2, 0)
+    (True, False)
+    """
+    return meet(*_from_both_ends(g, source, target, keep_levels=False)) is not None
+
+
+def _from_both_ends(
+    g: Graph, source: NodeLike, target: NodeLike, *, keep_levels: bool
+) -> tuple[Search, Search]:
+    ends = np.array([resolve_node(g, source), resolve_node(g, target)], g.index_dtype)
+    csr, csc = g.csr(), g.csc()
+    return (
+        Search(g.num_nodes, ends[:1], csr, csc, keep_levels=keep_levels),
+        Search(g.num_nodes, ends[1:], csc, csr, keep_levels=keep_levels),
+    )

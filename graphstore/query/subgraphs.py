@@ -1,0 +1,151 @@
+"""Cutting a part out of a graph: by its nodes, its edges, a neighbourhood or two boundaries."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphstore.errors import InputError
+from graphstore.graph import Graph
+from graphstore.graph.internals import (
+    EdgesLike,
+    NodesLike,
+    layout_if_built,
+    one_of,
+    resolve_edges,
+    resolve_nodes,
+    select,
+    whole_number,
+)
+from graphstore.kernels.arrays import Ids
+from graphstore.kernels.induce import Selection, renumber
+from graphstore.kernels.search import overlap
+from graphstore.query.reach import Direction, begin_search
+from graphstore.reporting import quoted
+
+# From this share of the nodes up, one pass over the edge list beats reading rows and sorting.
+_SHARE_FOR_FULL_PASS = 1 / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Subgraph:
+    """A part of a graph as a graph of its own, with the way back to its parent.
+
+    Node `i` of `graph` is the parent's node `nodes[i]`, and edge `j` is its edge `edges[j]`;
+    both arrays are read-only. Names and attributes follow, gathered on first use.
+
+    >>> import graphstore as gs
+    >>> part = gs.subgraph(gs.Graph.from_edges([0, 1, 2], [1, 2, 3]), [2, 3])
+    >>> part.graph.num_nodes, part.nodes.tolist(), part.edges.tolist()
+    (2, [2, 3], [2])
+    """
+
+    graph: Graph
+    nodes: Ids
+    edges: Ids
+
+
+def subgraph(g: Graph, nodes: NodesLike) -> Subgraph:
+    """The subgraph induced by `nodes`: those nodes, and every edge that joins two of them.
+
+    `nodes` are ids, names, or a mask with a bool per node. A node's new id is its position among
+    them, so a repeat is an `InputError`. The edges stay in the parent's order.
+
+    >>> import graphstore as gs
+    >>> g = gs.Graph.from_names(["app", "http", "tls"], ["http", "tls", "libc"])
+    >>> part = gs.subgraph(g, ["tls", "http"])
+    >>> part.graph.names_of(part.graph.successors("http")), part.nodes.tolist()
+    (['tls'], [2, 1])
+    """
+    return _induced(g, resolve_nodes(g, nodes, mask=True))
+
+
+def edge_subgraph(g: Graph, edges: EdgesLike, *, keep_nodes: bool = False) -> Subgraph:
+    """The subgraph that has just `edges`, and the nodes that they touch.
+
+    `edges` are edge ids, or a mask with a bool per edge. An edge's new id is its position among
+    them, so a repeat is an `InputError`. Nodes are numbered edge by edge, source before target;
+    with `keep_nodes`, all the parent's nodes stay and keep their ids.
+
+    >>> import graphstore as gs
+    >>> g = gs.Graph.from_edges([0, 1, 2], [1, 2, 3])
+    >>> gs.edge_subgraph(g, [2, 1]).nodes.tolist()
+    [2, 3, 1]
+    >>> gs.edge_subgraph(g, [2, 1], keep_nodes=True).nodes.tolist()
+    [0, 1, 2, 3]
+    """
+    ids = resolve_edges(g, edges, mask=True).copy()
+    if len(Selection(g.num_edges, ids)) < len(ids):
+        raise InputError(
+            f"edge {_first_repeat(ids)} is listed more than once\n"
+            "List each edge once: its position becomes its id in the subgraph."
+        )
+    return _cut(g, np.arange(g.num_nodes if keep_nodes else 0, dtype=g.index_dtype), ids)
+
+
+def khop_subgraph(g: Graph, nodes: NodesLike, k: int, *, direction: Direction = "out") -> Subgraph:
+    """The subgraph induced by `nodes` and all that lie within `k` hops of them.
+
+    A hop follows an edge ("out"), goes against one ("in"), or does either, chosen afresh at each
+    hop ("both"). Nodes and edges stay in the parent's order.
+
+    >>> import graphstore as gs
+    >>> g = gs.Graph.from_edges([0, 1, 2, 4], [1, 2, 3, 2])
+    >>> gs.khop_subgraph(g, 1, 1).nodes.tolist()
+    [1, 2]
+    >>> gs.khop_subgraph(g, 0, 3, direction="both").nodes.tolist()
+    [0, 1, 2, 3, 4]
+    """
+    k = whole_number(k, "k")
+    one_of(direction, "direction", ("out", "in", "both"))
+    search = begin_search(g, resolve_nodes(g, nodes), direction)
+    search.run(k)
+    return _induced(g, search.ascending())
+
+
+def subgraph_between(g: Graph, sources: NodesLike, targets: NodesLike) -> Subgraph:
+    """The subgraph induced by every node on a way from one of `sources` to one of `targets`.
+
+    A way may go round a cycle, or pass other sources and targets. A source that leads to no
+    target is left out, as is a target that no source leads to; a node that is both is kept.
+    Nodes and edges stay in the parent's order. The cost follows the smaller of the sources'
+    descendants and the targets' ancestors.
+
+    >>> import graphstore as gs
+    >>> g = gs.Graph.from_edges([0, 1, 1, 2, 3], [1, 2, 4, 3, 5])
+    >>> gs.subgraph_between(g, 1, 3).nodes.tolist()
+    [1, 2, 3]
+    """
+    source_ids, target_ids = resolve_nodes(g, sources), resolve_nodes(g, targets)
+    nodes = overlap(begin_search(g, source_ids, "out"), begin_search(g, target_ids, "in"))
+    return _induced(g, nodes)
+
+
+def _induced(g: Graph, nodes: Ids) -> Subgraph:
+    selection = Selection(g.num_nodes, nodes)
+    if len(selection) < len(nodes):
+        repeat = _first_repeat(nodes)
+        raise InputError(
+            f"node {quoted(g.names_of([repeat])[0])} (id {repeat}) is listed more than once\n"
+            "List each node once: its position becomes its id in the subgraph."
+        )
+    if len(nodes) >= _SHARE_FOR_FULL_PASS * g.num_nodes:
+        return _cut(g, nodes, selection.edges_in_list(*g.coo()), closed=True)
+    # Either layout has each edge once, so one that is there saves building the other.
+    rows = layout_if_built(g, "csr") or layout_if_built(g, "csc") or g.csr()
+    edges = selection.edges_in_rows(rows)
+    edges.sort()
+    return _cut(g, nodes, edges, closed=True)
+
+
+def _cut(g: Graph, first_nodes: Ids, edges: Ids, *, closed: bool = False) -> Subgraph:
+    """Take over `edges`. `closed` says that all their ends are among `first_nodes`."""
+    nodes, src, dst = renumber(g.num_nodes, *g.coo(), edges, first_nodes, closed)
+    # The new graph gathers its names and attributes by these arrays, later.
+    nodes.flags.writeable = edges.flags.writeable = False
+    return Subgraph(select(g, nodes, edges, src, dst), nodes, edges)
+
+
+def _first_repeat(ids: Ids) -> int:
+    is_repeat = np.ones(len(ids), np.bool_)
+    is_repeat[np.unique(ids, return_index=True)[1]] = False
+    return int(ids[is_repeat.argmax()])

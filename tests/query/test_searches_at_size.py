@@ -1,0 +1,221 @@
+"""Reach, paths and subgraphs at the sizes that take their fast paths, and on damaged arrays."""
+
+import contextlib
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import scipy.sparse
+from scipy.sparse.csgraph import dijkstra
+
+import graphstore as gs
+from tests.damage import damaged_copies
+from tests.strategies import from_pairs
+
+# A set is hashed up to 128 members here, so a growing search passes through both forms.
+N = 2**17
+
+
+def random_edges(rng):
+    """Wide levels, which are pulled."""
+    return rng.integers(N, size=(2, 6 * N))
+
+
+def power_law_edges(rng):
+    """Hubs, whose rows are bisected, and many parallel edges."""
+    return (N * rng.random((2, 4 * N)) ** 6).astype(np.int64)
+
+
+def deep_edges(rng):
+    """Narrow levels, many of which are swept in one call."""
+    dst = np.repeat(np.arange(1, N), 3)
+    return np.maximum(dst - rng.integers(1, 12, len(dst)), 0), dst
+
+
+def grid_edges(_):
+    ids = np.arange(N).reshape(256, -1)
+    return np.append(ids[:, :-1], ids[:-1]), np.append(ids[:, 1:], ids[1:])
+
+
+@pytest.fixture(
+    scope="module",
+    params=[
+        (random_edges, "int32"),
+        (random_edges, "int64"),
+        (power_law_edges, "int32"),
+        (deep_edges, "int64"),
+        (grid_edges, "int32"),
+    ],
+    ids=lambda param: f"{param[0].__name__}-{param[1]}",
+)
+def large(request):
+    make_edges, width = request.param
+    g = gs.Graph.from_edges(*make_edges(np.random.default_rng(0)), N).astype(width)
+    g.csr(), g.csc()
+    return g, scipy.sparse.csr_array((np.ones(g.num_edges), g.coo()), shape=(N, N))
+
+
+def hops(matrix, starts, **options):
+    return dijkstra(matrix, indices=starts, unweighted=True, min_only=True, **options)
+
+
+def assert_is_induced(part, g, nodes):
+    position = np.full(g.num_nodes, -1)
+    position[nodes] = np.arange(len(nodes))
+    src, dst = (position[ends] for ends in g.coo())
+    edges = np.flatnonzero((src >= 0) & (dst >= 0))
+    assert np.array_equal(part.nodes, nodes)
+    assert np.array_equal(part.edges, edges)
+    assert np.array_equal(part.graph.coo(), (src[edges], dst[edges]))
+
+
+def test_reach_equals_scipy(large):
+    g, matrix = large
+    starts = [1000, 70_000]
+    for query, followed in [(gs.descendants, matrix), (gs.ancestors, matrix.T)]:
+        distance = hops(followed, starts)
+        for depth in [1, 2, 4, 6, 7, 50, None]:
+            expected = np.flatnonzero((distance > 0) & (distance <= (depth or N)))
+            assert np.array_equal(query(g, starts, depth=depth), expected)
+
+
+def test_distances_and_paths_equal_scipy(large):
+    g, matrix = large
+    src, dst = g.coo()
+    expected = np.nan_to_num(hops(matrix, 1000), posinf=-1)
+    assert np.array_equal(gs.distances(g, 1000), expected)
+    only_rows = gs.Graph.from_edges(src, dst, N)
+    assert np.array_equal(gs.distances(only_rows, 1000), expected)
+
+    for target in [*range(990, 1030), *range(0, N, 3001), expected.argmin(), expected.argmax()]:
+        path = gs.shortest_path(g, 1000, target)
+        assert gs.has_path(g, 1000, target) == (path is not None) == (expected[target] >= 0)
+        if path:
+            assert len(path.edges) == expected[target]
+            assert np.array_equal(path.nodes, [1000, *dst[path.edges]])
+            assert np.array_equal(path.nodes, [*src[path.edges], target])
+
+
+@pytest.mark.parametrize("size", [10, 100, 1500, N // 10, N - 100])
+def test_subgraph_equals_numpy(large, size):
+    g, _ = large
+    nodes = np.random.default_rng(size).permutation(min(2 * size, N))[:size]
+    assert_is_induced(gs.subgraph(g, nodes), g, nodes)
+
+
+@pytest.mark.parametrize("size", [500, 50_000])
+def test_edge_subgraph_equals_numpy(large, size):
+    g, _ = large
+    edges = np.random.default_rng(size).permutation(2 * size)[:size]
+    ends = np.stack(g.coo(), axis=1)[edges]
+    part = gs.edge_subgraph(g, edges)
+    assert part.nodes.tolist() == list(dict.fromkeys(ends.ravel().tolist()))
+    assert np.array_equal(part.nodes[np.stack(part.graph.coo(), axis=1)], ends)
+
+
+def test_neighbourhoods_and_ways_equal_scipy(large):
+    g, matrix = large
+    distance = hops(matrix, 90_000, directed=False, limit=5)
+    for k in [1, 2, 5]:
+        part = gs.khop_subgraph(g, 90_000, k, direction="both")
+        assert_is_induced(part, g, np.flatnonzero(distance <= k))
+    for source, target in [(3, 600), (N - 600, N - 1), (1000, 100_000)]:
+        on_a_way = np.isfinite(hops(matrix, source) + hops(matrix.T, target))
+        assert_is_induced(gs.subgraph_between(g, source, target), g, np.flatnonzero(on_a_way))
+
+
+def test_threads_get_the_same_answers(large):
+    g, _ = large
+
+    def answers(node):
+        parts = gs.descendants(g, node), gs.khop_subgraph(g, node, 3).edges
+        return [part.tobytes() for part in parts], gs.has_path(g, node, N - 1)
+
+    nodes = range(0, N, N // 8)
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(answers, nodes)) == list(map(answers, nodes))
+
+
+@pytest.fixture(scope="module")
+def chain():
+    ids = np.arange(1_000_000)
+    g = gs.Graph.from_edges(ids[:-1], ids[1:])
+    g.csr(), g.csc()
+    return g
+
+
+def test_a_million_node_chain(chain):
+    ids = np.arange(chain.num_nodes)
+    assert np.array_equal(gs.descendants(chain, 0), ids[1:])
+    assert np.array_equal(gs.ancestors(chain, ids[-1]), ids[:-1])
+    assert np.array_equal(gs.distances(chain, 0), ids)
+    path = gs.shortest_path(chain, 0, ids[-1])
+    assert np.array_equal(path.nodes, ids)
+    assert np.array_equal(path.edges, ids[:-1])
+    assert not gs.has_path(chain, 500_001, 500_000)
+    assert np.array_equal(gs.subgraph_between(chain, 1, ids[-2]).nodes, ids[1:-1])
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        lambda g: gs.descendants(g, 500_000, depth=20),
+        lambda g: gs.ancestors(g, 20),
+        lambda g: gs.shortest_path(g, 500_000, 500_020),
+        lambda g: gs.has_path(g, 500_000, 20),
+        lambda g: gs.subgraph(g, range(0, 1_000_000, 100_000)),
+        lambda g: gs.edge_subgraph(g, [7, 900_000]),
+        lambda g: gs.khop_subgraph(g, 500_000, 5, direction="both"),
+        lambda g: gs.subgraph_between(g, 5, 20),
+        lambda g: gs.subgraph_between(g, 999_980, 999_990),
+    ],
+)
+def test_a_small_query_allocates_far_less_than_a_bit_per_node(chain, query):
+    query(chain)
+    tracemalloc.start()
+    try:
+        query(chain)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < chain.num_nodes / 8 / 8
+
+
+@pytest.mark.parametrize("width", ["int32", "int64"])
+@pytest.mark.parametrize(
+    "query",
+    [
+        lambda g: gs.descendants(g, 0),
+        lambda g: gs.ancestors(g, [0, 1], depth=2),
+        lambda g: gs.distances(g, 0),
+        lambda g: gs.shortest_path(g, 0, 11),
+        lambda g: gs.has_path(g, 0, 11),
+        lambda g: gs.subgraph(g, range(5)),
+        lambda g: gs.subgraph(g, range(11)),
+        lambda g: gs.edge_subgraph(g, range(30)),
+        lambda g: gs.khop_subgraph(g, 0, 2, direction="both"),
+        lambda g: gs.subgraph_between(g, 0, 11),
+    ],
+)
+def test_garbage_gives_corrupt_error_or_an_answer(query, width):
+    rng = np.random.default_rng(0)
+    for num_nodes in [12, N // 2]:
+        g = from_pairs(rng.integers(12, size=(40, 2)), num_nodes).astype(width)
+        answered = 0
+        for copy in damaged_copies(g, rng, 150):
+            with contextlib.suppress(gs.CorruptError):
+                query(copy)
+                answered += 1
+        assert answered < 150 or num_nodes > 12
+
+
+def test_debian(corpus):
+    g = gs.read(corpus / "edgelist" / "debian-depends.csv.gz")
+    assert len(gs.ancestors(g, "libssl3")) == 25_286
+    assert len(gs.descendants(g, "git")) == 49
+    names = g.names_of(gs.shortest_path(g, "git", "libssl3").nodes)
+    assert (names[0], len(names), names[-1]) == ("git", 4, "libssl3")
+    assert g.has_edges(names[:-1], names[1:]).all()
+    near = gs.khop_subgraph(g, "git", 1).graph
+    assert set(near.names.to_pylist()) == {"git", *g.names_of(g.successors("git"))}
