@@ -35,7 +35,12 @@ cdef inline bint bad_span(int64_t start, int64_t stop, int64_t size) noexcept no
 
 
 cdef inline int damaged(const char* what) except -1 nogil:
-    """Raise CorruptError. Write `return damaged(...)`, so the compiler sees the loop end there."""
+    """Raise CorruptError. The constant result shows the C compiler that the caller ends here."""
+    raise_corrupt(what)
+    return -1
+
+
+cdef inline int raise_corrupt(const char* what) except -1 nogil:
     with gil:
         from graphstore.errors import CorruptError
         raise CorruptError(

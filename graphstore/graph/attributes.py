@@ -1,0 +1,99 @@
+"""Node and edge attributes: a column per name, a row per id."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from graphstore.errors import InputError
+from graphstore.graph.arguments import as_arrow_column
+from graphstore.graph.buffers import joined, to_arrow
+from graphstore.graph.column import Column
+from graphstore.reporting import counted, quoted
+
+Columns = Mapping[str, Column]
+# A pyarrow.Table, a data frame, or a dict of columns.
+AttributesLike = Any
+
+
+def as_columns(attrs: AttributesLike, rows: int, noun: str) -> dict[str, Column]:
+    """Copy a caller's attributes, checking that they have a row for every node or edge."""
+    columns: dict[str, Column] = {}
+    for name, values in _named_columns(attrs, noun):
+        if not isinstance(name, str) or name in columns or not _is_unicode(name):
+            raise InputError(
+                f"{quoted(name)} cannot name a column of {noun} attributes\n"
+                "Give each column a name of its own, as text."
+            )
+        try:
+            array = _copied(values)
+        except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
+            raise InputError(
+                f"{noun} attribute {quoted(name)} is not a column that Arrow can hold: {error}\n"
+                "Pass a list or an array whose values are of one type."
+            ) from None
+        if len(array) != rows:
+            raise InputError(
+                f"{noun} attribute {quoted(name)} has {counted(len(array), 'row')} "
+                f"but the graph has {counted(rows, noun)}\nPass one row for each {noun}."
+            )
+        columns[name] = Column(array)
+    return columns
+
+
+def _is_unicode(name: str) -> bool:
+    return name.encode("utf-8", "replace").decode() == name
+
+
+def _named_columns(attrs: AttributesLike, noun: str) -> list[tuple[Any, Any]]:
+    if attrs is None:
+        return []
+    if hasattr(attrs, "items"):
+        return list(attrs.items())
+    if not isinstance(attrs, pa.Table | pa.RecordBatch):
+        try:
+            attrs = pa.RecordBatchReader.from_stream(attrs).read_all()
+        except (pa.ArrowException, TypeError):
+            raise InputError(
+                f"the {noun} attributes are {quoted(attrs)}\nPass a table or a dict of columns."
+            ) from None
+    return list(zip(attrs.column_names, attrs.columns, strict=True))
+
+
+def _copied(values: Any) -> pa.Array:
+    if isinstance(values, str | bytes | Mapping | set | frozenset):
+        raise TypeError(f"a {type(values).__name__} has no rows in order")
+    column = as_arrow_column(values)
+    if column is None:
+        if hasattr(values, "__array__") and not np.ma.isMaskedArray(values):
+            values = np.asarray(values)
+            if values.ndim > 1:
+                return _tensors(values)
+            if values.ndim == 1 and values.dtype.kind in "biuf":
+                return to_arrow(values.copy())
+        column = pa.chunked_array([pa.array(values)])
+    array = joined(column.chunks, column.type)
+    if isinstance(array, pa.DictionaryArray):
+        # Joining shares the dictionary, which may be a view of the caller's NumPy array.
+        dictionary = pa.concat_arrays([array.dictionary])
+        return pa.DictionaryArray.from_arrays(array.indices, dictionary, ordered=array.type.ordered)
+    return array
+
+
+def _tensors(values: np.ndarray) -> pa.Array:
+    """A fixed-size list for each dimension after the first."""
+    array = _copied(values.reshape(-1))
+    for axis in range(values.ndim - 1, 0, -1):
+        length = int(np.prod(values.shape[:axis]))
+        list_type = pa.list_(array.type, values.shape[axis])
+        array = pa.Array.from_buffers(list_type, length, [None], children=[array])
+    return array
+
+
+def as_table(columns: Columns, rows: int) -> pa.Table:
+    if columns:
+        return pa.Table.from_arrays([c.arrow() for c in columns.values()], names=list(columns))
+    # The only way to a table that has rows but no columns.
+    placeholder = pa.Array.from_buffers(pa.null(), rows, [None])
+    return pa.Table.from_arrays([placeholder], names=[""]).select([])

@@ -1,0 +1,93 @@
+"""What the layers above need of a graph beyond its public methods."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from graphstore.errors import InputError
+from graphstore.graph import resolving
+from graphstore.graph.arguments import one_of, whole_number
+from graphstore.graph.column import Column
+from graphstore.graph.graph import Graph
+from graphstore.graph.names import Names
+from graphstore.graph.parts import Parts
+from graphstore.graph.resolving import EdgesLike, NodeLike, NodesLike
+from graphstore.graph.topology import Topology
+from graphstore.kernels.arrays import Ids
+from graphstore.reporting import quoted
+
+__all__ = [
+    "EdgesLike",
+    "NodeLike",
+    "NodesLike",
+    "assemble",
+    "label_column",
+    "one_of",
+    "parts_of",
+    "resolve_edges",
+    "resolve_node",
+    "resolve_nodes",
+    "select",
+    "whole_number",
+    "with_ids_as_names",
+]
+
+
+def parts_of(graph: Graph) -> Parts:
+    if not isinstance(graph, Graph):
+        raise InputError(
+            f"{quoted(graph)} is not a Graph\n"
+            "Make one with Graph.from_edges, Graph.from_names, graphstore.read or Store.load."
+        )
+    return graph._parts
+
+
+def resolve_node(graph: Graph, node: NodeLike) -> int:
+    return resolving.node_id(parts_of(graph), node)
+
+
+def resolve_nodes(graph: Graph, nodes: NodesLike, *, mask: bool = False) -> Ids:
+    """Checked ids in the graph's index type, possibly the caller's own array."""
+    return resolving.node_ids(parts_of(graph), nodes, mask=mask)
+
+
+def resolve_edges(graph: Graph, edges: EdgesLike, *, mask: bool = False) -> Ids:
+    """Checked edge ids in the graph's index type, possibly the caller's own array."""
+    return resolving.edge_ids(parts_of(graph), edges, mask=mask)
+
+
+def assemble(num_nodes: int, src: Ids, dst: Ids) -> Graph:
+    """A graph that trusts and takes over two fresh arrays."""
+    return Graph._of(Parts(Topology.of(num_nodes, src, dst)))
+
+
+def select(graph: Graph, nodes: Ids, edges: Ids, src: Ids, dst: Ids) -> Graph:
+    """The graph of these nodes and edges of `graph`, whose ends are now `src` and `dst`.
+
+    It takes over all four arrays, and gathers names and attributes on first use.
+    """
+    parts = parts_of(graph)
+    return Graph._of(
+        Parts(
+            Topology.of(len(nodes), src, dst),
+            None if parts.names is None else Names(parts.names.labels.select(nodes)),
+            {name: column.select(nodes) for name, column in parts.node_attrs.items()},
+            {name: column.select(edges) for name, column in parts.edge_attrs.items()},
+        )
+    )
+
+
+def with_ids_as_names(graph: Graph) -> Graph:
+    """A graph whose subgraphs still answer to this one's numbers."""
+    parts = parts_of(graph)
+    if parts.names is not None:
+        return graph
+    names = Names(Column.of(np.arange(parts.num_nodes, dtype=np.int64)), misleading=False)
+    return graph._of(replace(parts, names=names))
+
+
+def label_column(graph: Graph) -> pa.Array | None:
+    """The names as they are kept: text, or int64."""
+    names = parts_of(graph).names
+    return None if names is None else names.labels.arrow()

@@ -1,0 +1,49 @@
+"""Metadata, kept as JSON text: nobody can change it, and it is saved as it is."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from graphstore.errors import InputError
+from graphstore.reporting import quoted
+
+
+def metadata_text(metadata: Mapping[str, Any] | None) -> str:
+    """The metadata as JSON, or an InputError for what JSON would lose or change."""
+    if metadata is None:
+        return "{}"
+    try:
+        if not isinstance(metadata, Mapping):
+            raise TypeError(f"{quoted(metadata)} is not a dict")
+        text = json.dumps(metadata, allow_nan=False, default=_plain, separators=(",", ":"))
+        _check_keys(metadata)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(
+            f"the metadata cannot be kept as JSON: {error}\n"
+            "Pass a dict of text, finite numbers, booleans, None, lists and such dicts."
+        ) from None
+    return text
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, np.bool_ | np.integer | np.floating):
+        return value.item()
+    raise TypeError(f"{quoted(value)} has no JSON form")
+
+
+def _check_keys(metadata: Mapping[str, Any]) -> None:
+    """`json` would turn the key 1 into "1" without a word."""
+    pending: list[Any] = [metadata]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, Mapping):
+            for key in value:
+                if not isinstance(key, str):
+                    raise TypeError(f"the key {quoted(key)} is not text")
+            pending.extend(value.values())
+        elif isinstance(value, list | tuple):
+            pending.extend(value)

@@ -1,0 +1,31 @@
+"""Everything that a graph consists of. Graphs that are made from one another share parts."""
+
+from dataclasses import dataclass, field
+
+from graphstore.graph.attributes import Columns
+from graphstore.graph.names import Names
+from graphstore.graph.topology import Topology
+from graphstore.kernels.arrays import IndexDType
+
+
+@dataclass(frozen=True, eq=False)
+class Parts:
+    topology: Topology
+    names: Names | None = None
+    node_attrs: Columns = field(default_factory=dict)
+    edge_attrs: Columns = field(default_factory=dict)
+    metadata: str = "{}"
+    # Opaque bytes by name, such as a model's weights.
+    blobs: Columns = field(default_factory=dict)
+
+    @property
+    def num_nodes(self) -> int:
+        return self.topology.num_nodes
+
+    @property
+    def num_edges(self) -> int:
+        return len(self.topology.src)
+
+    @property
+    def index_dtype(self) -> IndexDType:
+        return self.topology.src.numpy().dtype

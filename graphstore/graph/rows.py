@@ -1,0 +1,76 @@
+"""Reading edges out of an `Adjacency`, whose arrays may be mapped and damaged."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from graphstore.errors import InputError
+from graphstore.graph.topology import Adjacency
+from graphstore.kernels.arrays import Ids
+from graphstore.kernels.gather import pair_spans, row_spans, take
+
+
+class Edges(NamedTuple):
+    """Some edges: `ids[i]` goes from `src[i]` to `dst[i]`."""
+
+    src: Ids
+    dst: Ids
+    ids: Ids
+
+
+def neighbours(adjacency: Adjacency, node: int) -> Ids:
+    (start,), (size,) = _spans(adjacency, np.array([node], adjacency.indptr.dtype))
+    return adjacency.indices[start : start + size]
+
+
+def degrees(adjacency: Adjacency, nodes: Ids | None) -> Ids:
+    if nodes is None:
+        nodes = np.arange(len(adjacency.indptr) - 1, dtype=adjacency.indptr.dtype)
+    return _spans(adjacency, nodes)[1]
+
+
+def edges_at(adjacency: Adjacency, nodes: Ids) -> Edges:
+    """The rows of `nodes`, one after another, with each row's own node as `src`."""
+    return _edges_in_spans(adjacency, nodes, *_spans(adjacency, nodes))
+
+
+def all_edges(adjacency: Adjacency) -> Edges:
+    nodes = np.arange(len(adjacency.indptr) - 1, dtype=adjacency.indptr.dtype)
+    return Edges(np.repeat(nodes, degrees(adjacency, nodes)), adjacency.indices, adjacency.edge_ids)
+
+
+def multiplicities(adjacency: Adjacency, src: Ids, dst: Ids) -> Ids:
+    return pair_spans(adjacency.indptr, adjacency.indices, *_paired(src, dst))[1]
+
+
+def edges_between(adjacency: Adjacency, src: Ids, dst: Ids) -> Edges:
+    src, dst = _paired(src, dst)
+    return _edges_in_spans(adjacency, src, *pair_spans(*adjacency[:2], src, dst))
+
+
+def _spans(adjacency: Adjacency, nodes: Ids) -> tuple[Ids, Ids]:
+    return row_spans(adjacency.indptr, len(adjacency.indices), nodes)
+
+
+def _edges_in_spans(adjacency: Adjacency, nodes: Ids, starts: Ids, sizes: Ids) -> Edges:
+    shifts = starts - (sizes.cumsum(dtype=np.int64) - sizes)
+    positions = np.repeat(shifts, sizes)
+    positions += np.arange(len(positions))
+    return Edges(
+        np.repeat(nodes, sizes),
+        take(adjacency.indices, positions),
+        take(adjacency.edge_ids, positions),
+    )
+
+
+def _paired(src: Ids, dst: Ids) -> tuple[Ids, Ids]:
+    if len(src) == len(dst):
+        return src, dst
+    if len(src) == 1:
+        return np.repeat(src, len(dst)), dst
+    if len(dst) == 1:
+        return src, np.repeat(dst, len(src))
+    raise InputError(
+        f"src has length {len(src):,} but dst has length {len(dst):,}\n"
+        "Pass as many sources as targets, or a single node on one side."
+    )

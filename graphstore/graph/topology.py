@@ -1,0 +1,105 @@
+"""The edges of a graph in their three layouts: COO, and a CSR for each direction."""
+
+import os
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from graphstore.errors import InputError
+from graphstore.graph.arguments import one_of
+from graphstore.graph.column import Column
+from graphstore.graph.once import once
+from graphstore.kernels.arrays import Ids, index_dtype_for
+from graphstore.kernels.csr import build_csr
+
+
+class Adjacency(NamedTuple):
+    """Edges grouped by node: those of node `v` lie at `indptr[v]:indptr[v + 1]`.
+
+    `indices` holds their other ends and `edge_ids` their ids, sorted by neighbour, then id.
+    """
+
+    indptr: Ids
+    indices: Ids
+    edge_ids: Ids
+
+
+class Layout:
+    """The edges grouped by `rows`, built on first use unless a store already has them."""
+
+    def __init__(
+        self, num_nodes: int, rows: Column, others: Column, stored: tuple[Column, ...] = ()
+    ) -> None:
+        self.num_nodes = num_nodes
+        self.rows = rows
+        self._others = others
+        self._stored = stored
+
+    @once
+    def columns(self) -> tuple[Column, ...]:
+        """The fields of an `Adjacency`."""
+        if self._stored:
+            return self._stored
+        rows = self.rows.numpy()
+        _check_fits(self.num_nodes, rows.itemsize)
+        return tuple(map(Column.of, build_csr(rows, self._others.numpy(), self.num_nodes)))
+
+    def adjacency(self) -> Adjacency:
+        indptr, indices, edge_ids = self.columns
+        return Adjacency(indptr.numpy(), indices.numpy(), edge_ids.numpy())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Layout, (self.num_nodes, self.rows, self._others, self._stored)
+
+
+def _check_fits(num_nodes: int, id_size: int) -> None:
+    if not hasattr(os, "sysconf"):
+        return
+    if num_nodes * id_size > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
+        raise InputError(
+            f"a graph of {num_nodes:,} nodes does not fit in this machine's memory\n"
+            "If its numbers are labels rather than ids 0..n-1, build it with Graph.from_names."
+        )
+
+
+@dataclass(frozen=True)
+class Topology:
+    outgoing: Layout
+    incoming: Layout
+
+    @staticmethod
+    def of(num_nodes: int, src: Ids, dst: Ids) -> "Topology":
+        """Take over checked arrays of one width."""
+        sources, targets = Column.of(src), Column.of(dst)
+        return Topology(Layout(num_nodes, sources, targets), Layout(num_nodes, targets, sources))
+
+    @property
+    def num_nodes(self) -> int:
+        return self.outgoing.num_nodes
+
+    @property
+    def src(self) -> Column:
+        return self.outgoing.rows
+
+    @property
+    def dst(self) -> Column:
+        return self.incoming.rows
+
+    def reverse(self) -> "Topology":
+        return Topology(self.incoming, self.outgoing)
+
+    def astype(self, dtype: Any) -> "Topology":
+        src, dst = self.src.numpy(), self.dst.numpy()
+        try:
+            name = np.dtype(dtype).name
+        except (TypeError, ValueError):
+            name = dtype
+        if one_of(name, "dtype", ["int32", "int64"]) == src.dtype.name:
+            return self
+        if np.dtype(name).itemsize < index_dtype_for(self.num_nodes, len(src)).itemsize:
+            raise InputError(
+                f"{self.num_nodes:,} nodes and {len(src):,} edges do not fit in int32\n"
+                "Keep this graph's ids as int64."
+            )
+        return Topology.of(self.num_nodes, src.astype(name), dst.astype(name))

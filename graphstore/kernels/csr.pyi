@@ -1,0 +1,3 @@
+from graphstore.kernels.arrays import Ids
+
+def build_csr(rows: Ids, columns: Ids, num_nodes: int) -> tuple[Ids, Ids, Ids]: ...

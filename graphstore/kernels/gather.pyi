@@ -1,0 +1,13 @@
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphstore.kernels.arrays import Ids
+
+_Value = TypeVar("_Value", bound=np.generic)
+
+def take(values: NDArray[_Value], ids: Ids) -> NDArray[_Value]: ...
+def row_spans(indptr: Ids, num_edges: int, rows: Ids) -> tuple[Ids, Ids]: ...
+def pair_spans(indptr: Ids, indices: Ids, rows: Ids, columns: Ids) -> tuple[Ids, Ids]: ...
+def has_repeats(indptr: Ids, indices: Ids) -> bool: ...

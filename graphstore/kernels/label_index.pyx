@@ -1,0 +1,184 @@
+"""A hash table from label to id, in one flat array that can be saved and mapped.
+
+Open addressing with linear probing over a power of two of slots, from slot `hash % len(slots)`.
+An empty slot is 0; a used one holds the hash's top 24 bits above `id + 1` in the low 40. The hash
+is Austin Appleby's MurmurHash64A with seed 0. Stores hold this table, so a change to any of that
+needs a new INDEX_ENCODING.
+"""
+
+import numpy as np
+
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.string cimport memcmp, memcpy
+
+from graphstore.kernels.common cimport damaged, index_t, prefetch, tick
+from graphstore.kernels.labels cimport Label, Labels, read_label, view_labels
+
+INDEX_ENCODING = "murmur64a-linear"
+
+cdef enum:
+    ID_BITS = 40
+    # Labels are hashed a batch ahead of their probes, so that their cache misses overlap.
+    BATCH = 64
+
+cdef struct Table:
+    uint64_t* slots
+    uint64_t mask
+    Labels labels
+
+cdef struct Key:
+    Label label
+    uint64_t hash
+
+
+cdef inline uint64_t hash_label(Label label) noexcept nogil:
+    cdef uint64_t multiplier = 0xC6A4A7935BD1E995ULL, word
+    cdef uint64_t state = <uint64_t>label.size * multiplier
+    cdef int64_t whole = label.size & ~7, i
+    for i in range(0, whole, 8):
+        memcpy(&word, label.data + i, 8)
+        word *= multiplier
+        state = (state ^ (word ^ word >> 47) * multiplier) * multiplier
+    if whole < label.size:
+        for i in range(whole, label.size):
+            state ^= <uint64_t>label.data[i] << 8 * (i - whole)
+        state *= multiplier
+    state = (state ^ state >> 47) * multiplier
+    return state ^ state >> 47
+
+
+cdef inline int64_t id_in(uint64_t slot) noexcept nogil:
+    """-1 for an empty slot."""
+    return <int64_t>(slot & ((<uint64_t>1 << ID_BITS) - 1)) - 1
+
+
+cdef inline uint64_t slot_for(const Key* key, int64_t node) noexcept nogil:
+    return key.hash >> ID_BITS << ID_BITS | <uint64_t>(node + 1)
+
+
+cdef inline int read_key(
+    const Table* table, const Labels* labels, int64_t i, Key* key
+) except -1 nogil:
+    read_label(labels, i, &key.label)
+    key.hash = hash_label(key.label)
+    prefetch(table.slots + (key.hash & table.mask))
+    return 0
+
+
+cdef inline int64_t probe(const Table* table, const Key* key) except -1 nogil:
+    """The position of the key's slot, or of the empty one where it belongs."""
+    cdef uint64_t step, position, slot
+    cdef Label known
+    for step in range(table.mask + 1):
+        position = (key.hash + step) & table.mask
+        slot = table.slots[position]
+        if slot == 0:
+            return position
+        if (slot ^ key.hash) >> ID_BITS == 0:
+            read_label(&table.labels, id_in(slot), &known)
+            if known.size == key.label.size and memcmp(known.data, key.label.data, known.size) == 0:
+                return position
+    return damaged("the name index has no empty slot")
+
+
+cdef Table view_table(const uint64_t[::1] slots, Labels labels) except *:
+    if slots.shape[0] == 0 or slots.shape[0] & (slots.shape[0] - 1):
+        damaged("the name index has a wrong size")
+    return Table(<uint64_t*>&slots[0], slots.shape[0] - 1, labels)
+
+
+def build_index(array, int64_t room=0):
+    """Index `array`, leaving room for that many more. Also return the first repeat's row, or -1."""
+    cdef Labels labels = view_labels(array)
+    # At most two slots in three are used.
+    slots = np.zeros(1 << int((labels.count + room) * 3 // 2 + 1).bit_length(), np.uint64)
+    cdef Table table = view_table(slots, labels)
+    cdef Key keys[BATCH]
+    cdef int64_t start = 0, size, i, position, repeat = -1, steps = 0
+    with nogil:
+        while start < labels.count:
+            size = min(<int64_t>BATCH, labels.count - start)
+            for i in range(size):
+                read_key(&table, &labels, start + i, &keys[i])
+            for i in range(size):
+                position = probe(&table, &keys[i])
+                if table.slots[position] == 0:
+                    table.slots[position] = slot_for(&keys[i], start + i)
+                elif repeat < 0:
+                    repeat = start + i
+            start += size
+            tick(&steps, 4 * size)
+    return slots, repeat
+
+
+def look_up(array, const uint64_t[::1] slots, wanted_array, index_t[::1] ids):
+    """Write each wanted label's row in `array` to `ids`; -1 if it is not there."""
+    cdef Table table = view_table(slots, view_labels(array))
+    cdef Labels wanted = view_labels(wanted_array)
+    cdef Key keys[BATCH]
+    cdef int64_t start = 0, size, i, steps = 0
+    with nogil:
+        while start < ids.shape[0]:
+            size = min(<int64_t>BATCH, ids.shape[0] - start)
+            for i in range(size):
+                read_key(&table, &wanted, start + i, &keys[i])
+            for i in range(size):
+                ids[start + i] = id_in(table.slots[probe(&table, &keys[i])])
+            start += size
+            tick(&steps, 4 * size)
+
+
+cdef inline void prefetch_known(
+    const Table* table, const int64_t* offsets, const Key* keys, int64_t size
+) noexcept nogil:
+    """A hit waits for its slot, then its offset, then its text: fetch each for the whole batch."""
+    cdef int64_t i
+    cdef int64_t nodes[2 * BATCH]
+    for i in range(size):
+        nodes[i] = max(id_in(table.slots[keys[i].hash & table.mask]), 0)
+        prefetch(offsets + nodes[i])
+    for i in range(size):
+        prefetch(table.labels.data + offsets[nodes[i]])
+
+
+def number_pairs(
+    sources_array,
+    targets_array,
+    int64_t count,
+    uint64_t[::1] slots,
+    int64_t[::1] offsets,
+    uint8_t[::1] text,
+    index_t[::1] src,
+    index_t[::1] dst,
+):
+    """Write each pair's ids to `src` and `dst`, and return how many labels are known now.
+
+    The `count` known labels lie in `offsets` and `text`, and `slots` indexes them. A new label is
+    appended and gets the next id. The caller leaves room in all three for every label to be new.
+    """
+    cdef Labels sources = view_labels(sources_array), targets = view_labels(targets_array)
+    cdef Table table = view_table(
+        slots, Labels(count, &text[0], text.shape[0], &offsets[0], sizeof(int64_t))
+    )
+    cdef Key keys[2 * BATCH]
+    cdef index_t* ends[2]
+    cdef int64_t start = 0, size, i, position
+    ends[0], ends[1] = &src[0], &dst[0]
+    with nogil:
+        while start < src.shape[0]:
+            size = min(<int64_t>BATCH, src.shape[0] - start)
+            for i in range(size):
+                read_key(&table, &sources, start + i, &keys[2 * i])
+                read_key(&table, &targets, start + i, &keys[2 * i + 1])
+            prefetch_known(&table, &offsets[0], keys, 2 * size)
+            for i in range(2 * size):
+                position = probe(&table, &keys[i])
+                if table.slots[position] == 0:
+                    table.slots[position] = slot_for(&keys[i], count)
+                    memcpy(&text[offsets[count]], keys[i].label.data, keys[i].label.size)
+                    offsets[count + 1] = offsets[count] + keys[i].label.size
+                    count += 1
+                    table.labels.count = count
+                ends[i & 1][start + (i >> 1)] = id_in(table.slots[position])
+            start += size
+    return count

@@ -1,0 +1,116 @@
+"""Reading labels out of Arrow arrays whose offsets may be damaged."""
+
+import numpy as np
+import pyarrow as pa
+
+from cpython.unicode cimport PyUnicode_DecodeUTF8
+from libc.stdint cimport INT64_MAX, int64_t, uint8_t, uint64_t, uintptr_t
+
+from graphstore.kernels.common cimport damaged, index_t, tick
+
+OFFSET_SIZES = {pa.string(): 4, pa.large_string(): 8, pa.int64(): 0}
+
+cdef enum:
+    MOST_INT64_DIGITS = 19
+
+
+cdef Labels view_labels(object array) except *:
+    """The view is valid while the caller keeps `array` alive."""
+    cdef Labels labels = Labels(len(array), NULL, 0, NULL, OFFSET_SIZES[array.type])
+    cdef int64_t first = array.offset
+    if labels.count == 0:
+        return labels
+    buffers = array.buffers()
+    data = buffers.pop()
+    if data is not None:
+        labels.data, labels.data_size = <const uint8_t*><uintptr_t>data.address, data.size
+    if labels.offset_size == 0:
+        labels.data += 8 * first
+        labels.data_size = max(labels.data_size - 8 * first, 0)
+        return labels
+    offsets = buffers.pop()
+    if offsets is None or offsets.size < (first + labels.count + 1) * labels.offset_size:
+        damaged("an array of text is cut short")
+    labels.offsets = <const uint8_t*><uintptr_t>offsets.address + first * labels.offset_size
+    return labels
+
+
+def check_rows(array, const index_t[::1] rows):
+    """Raise CorruptError unless Arrow can safely read these rows of text."""
+    cdef Labels labels = view_labels(array)
+    cdef Label label
+    cdef int64_t i
+    with nogil:
+        for i in range(rows.shape[0]):
+            read_label(&labels, rows[i], &label)
+
+
+def read_text(array, const index_t[::1] rows):
+    """These rows of text as a list of str."""
+    cdef Labels labels = view_labels(array)
+    cdef Label label
+    cdef int64_t i
+    cdef list texts = []
+    try:
+        for i in range(rows.shape[0]):
+            read_label(&labels, rows[i], &label)
+            texts.append(PyUnicode_DecodeUTF8(<const char*>label.data, label.size, NULL))
+    except UnicodeDecodeError:
+        damaged("a name is not UTF-8")
+    return texts
+
+
+cdef inline bint parse_integer(Label label, int64_t* value) noexcept nogil:
+    cdef bint negative = label.size > 0 and label.data[0] == c"-"
+    cdef int64_t digits = label.size - negative, i
+    cdef uint64_t magnitude = 0
+    if not 0 < digits <= MOST_INT64_DIGITS or (label.data[negative] == c"0" and label.size > 1):
+        return False
+    for i in range(negative, label.size):
+        if not c"0" <= label.data[i] <= c"9":
+            return False
+        magnitude = magnitude * 10 + (label.data[i] - c"0")
+    value[0] = <int64_t>(0 - magnitude if negative else magnitude)
+    return magnitude <= <uint64_t>INT64_MAX + negative
+
+
+def parse_integers(array):
+    """Each label's value, and whether it is plain: exactly the text that an int64 prints as."""
+    cdef Labels labels = view_labels(array)
+    values_array, plain_array = np.zeros(labels.count, np.int64), np.empty(labels.count, bool)
+    cdef int64_t[::1] values = values_array
+    cdef uint8_t[::1] plain = plain_array.view(np.uint8)
+    cdef Label label
+    cdef int64_t i, steps = 0
+    with nogil:
+        for i in range(labels.count):
+            read_label(&labels, i, &label)
+            plain[i] = parse_integer(label, &values[i])
+            tick(&steps, 1)
+    return values_array, plain_array
+
+
+cdef inline int letter_pair(const uint8_t* text) noexcept nogil:
+    # Setting bit 5 folds ASCII case; what else it merges does no harm to a suggestion.
+    return (text[0] | 0x20) << 8 | text[1] | 0x20
+
+
+def resemblance(array, bytes wanted):
+    """Score each label from 0 to about 1 by the pairs of letters it shares with `wanted` (Dice)."""
+    cdef Labels labels = view_labels(array)
+    scores_array = np.empty(labels.count, np.float32)
+    cdef float[::1] scores = scores_array
+    cdef uint8_t[::1] is_wanted = np.zeros(1 << 16, np.uint8)
+    cdef int64_t wanted_size = len(wanted), i, position, shared, steps = 0
+    cdef Label label
+    for position in range(wanted_size - 1):
+        is_wanted[letter_pair(<const uint8_t*>wanted + position)] = True
+    with nogil:
+        for i in range(labels.count):
+            read_label(&labels, i, &label)
+            shared = 0
+            for position in range(label.size - 1):
+                shared += is_wanted[letter_pair(label.data + position)]
+            scores[i] = 2.0 * min(shared, wanted_size) / (label.size + wanted_size + 1)
+            tick(&steps, label.size)
+    return scores_array
