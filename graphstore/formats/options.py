@@ -1,0 +1,104 @@
+"""The options of `read` and `write`, checked."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from graphstore.errors import InputError
+from graphstore.formats.files import path_text
+from graphstore.formats.sheet import Column, Request
+from graphstore.graph.internals import whole_number
+from graphstore.reporting import quoted
+
+_READ = "source target header separator encoding nodes reverse ids num_nodes".split()  # noqa: SIM905
+_WRITE = ["nodes", "guard_formulas"]
+_SEPARATOR_WORDS = {
+    "comma": ",",
+    "semicolon": ";",
+    "tab": "\t",
+    "\\t": "\t",
+    "pipe": "|",
+    "space": " ",
+    "blank": " ",
+    "whitespace": " ",
+}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    request: Request
+    nodes: str | None
+    reverse: bool
+    ids: bool
+    num_nodes: int | None
+
+
+@dataclass(frozen=True)
+class WriteOptions:
+    nodes: str | None
+    guard_formulas: bool
+
+
+def read_options(options: Mapping[str, Any]) -> ReadOptions:
+    given = _given(options, _READ)
+    if "num_nodes" in given and not given.get("ids"):
+        raise InputError(
+            "num_nodes= (--num-nodes) counts ids, but the file is read as names\n"
+            "Add ids=True (--ids), or list the names in a node table with nodes= (--nodes)."
+        )
+    if not isinstance(given.get("encoding", ""), str):
+        raise InputError(f"encoding is {quoted(given['encoding'])}\nPass a name such as 'utf-8'.")
+    request = Request(
+        _column(given, "source"),
+        _column(given, "target"),
+        _flag(given, "header"),
+        _separator(given.get("separator")),
+        given.get("encoding"),
+    )
+    return ReadOptions(
+        request,
+        path_text(given["nodes"], "nodes") if "nodes" in given else None,
+        bool(_flag(given, "reverse")),
+        bool(_flag(given, "ids")),
+        whole_number(given["num_nodes"], "num_nodes") if "num_nodes" in given else None,
+    )
+
+
+def write_options(options: Mapping[str, Any]) -> WriteOptions:
+    given = _given(options, _WRITE)
+    nodes = path_text(given["nodes"], "nodes") if "nodes" in given else None
+    return WriteOptions(nodes, bool(_flag(given, "guard_formulas")))
+
+
+def _given(options: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
+    for name in options:
+        if name not in known:
+            raise InputError(f"unknown option {quoted(name)}\nThe options are {', '.join(known)}.")
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _flag(given: Mapping[str, Any], name: str) -> bool | None:
+    if name not in given:
+        return None
+    if not isinstance(given[name], bool | np.bool_):
+        raise InputError(f"{name} is {quoted(given[name])}\nPass True or False.")
+    return bool(given[name])
+
+
+def _column(given: Mapping[str, Any], name: str) -> Column | None:
+    value = given.get(name)
+    return value if value is None or isinstance(value, str) else whole_number(value, name)
+
+
+def _separator(value: object) -> str | None:
+    if value is None:
+        return None
+    character = _SEPARATOR_WORDS.get(value.lower(), value) if isinstance(value, str) else ""
+    if len(character) != 1 or not character.isascii() or character in '"\r\n\0':
+        raise InputError(
+            f"{quoted(value)} cannot separate cells\nGive separator= (--separator) one ASCII "
+            "character, or comma, semicolon, tab, pipe or space."
+        )
+    return character

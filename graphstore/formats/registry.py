@@ -1,0 +1,116 @@
+"""The table of formats. Adding one takes a module and a line here.
+
+A module is imported when its format is first met. It has two functions:
+
+    read(source: Source, request: Request) -> Sheet | Graph    # rows, or the graph itself
+    write(export: Export, sink: pa.NativeFile) -> None
+
+Pipes, compression and replacing a file safely are taken care of around them.
+"""
+
+import re
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+from graphstore.errors import InputError
+from graphstore.formats.files import STANDARD_STREAM, PathLike, Source, split_name
+from graphstore.reporting import quoted
+
+_SNIFFED_BYTES = 1 << 16
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    title: str
+    extensions: str
+    signature: bytes | None = None  # a pattern for the start of the content
+    module: str | None = None  # None: recognised only so as not to be misread as a table
+    separator: str | None = None  # what naming this format says about a text table
+
+    def load(self) -> ModuleType:
+        return import_module(f"graphstore.formats.{self.module}")
+
+
+_DOT = rb'(?i)(\s|//.*\n|#.*\n|/\*(?s:.*?)\*/)*+(strict\s+)?(di)?graph\b\s*+("[^"]*"|[^\s{,]+)?\s*{'
+_LISTS = ".edgelist .edges .el .txt .e .v"
+_ARCHIVE = rb"PK\x03\x04|\xfd7zXZ|(?s:.){257}ustar\0"
+_XML = rb"\s*<(\?xml|!--|!DOCTYPE|(graphml|gexf|html|svg)[\s>])"
+_JSON = rb'\s*(\[\s*)*(\{\s*("[^"]*"\s*:|\}\s*$)|\[\s*(\[\s*["\d]|\]\s*$))'
+_ONNX = rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]|(\s|#.*\n)*+<?\s*ir_version\s*:"
+
+FORMATS = (
+    Format("csv", "CSV", ".csv", None, "delimited"),
+    Format("tsv", "TSV", ".tsv .tab", None, "delimited", "\t"),
+    Format("edgelist", "a whitespace list", _LISTS, None, "delimited", " "),
+    Format("parquet", "Parquet", ".parquet .pq", rb"PAR1[\x00-\x08\x15\x19]", "parquet"),
+    Format("arrow", "Arrow IPC", ".arrow .feather .ipc .arrows", rb"ARROW1\0|\xff{4}", "ipc"),
+    Format("mtx", "Matrix Market", ".mtx", rb"(?i)\s*%%?MatrixMarket"),
+    Format("graphml", "GraphML or other XML", ".graphml .gexf .xml", _XML),
+    Format("dot", "DOT", ".dot .gv", _DOT),
+    Format("json", "JSON", ".json .jsonl .ndjson", _JSON),
+    Format("onnx", "ONNX", ".onnx .onnxtxt .onnxtext .textproto .pbtxt", _ONNX),
+    Format("dgl", "DGL's binary format", ".dgl", re.escape(b"\x3f\xa1\xb4\x46\xf0\x4f\x2e\xdd")),
+    Format("gml", "GML", ".gml", rb"(\s|(Creator|Version|#).*\n)*+graph\s*\[\s"),
+    Format("pajek", "Pajek", "", rb"(?i)(\s|%.*\n)*+\*(vertices|network)\s"),
+    Format("spreadsheet", "a workbook", ".xlsx .xls .ods"),
+    Format("archive", "an archive", ".zip .tar .tgz .xz", _ARCHIVE),
+)
+_USABLE = {format.name: format for format in FORMATS if format.module}
+_BY_EXTENSION = {ext: format for format in FORMATS for ext in format.extensions.split()}
+_CHOICES = ", ".join(_USABLE)
+
+
+def format_named(name: object) -> Format:
+    if isinstance(name, str) and name.lower() in _USABLE:
+        return _USABLE[name.lower()]
+    raise InputError(f"unknown format {quoted(name)}\nThe formats are {_CHOICES}.")
+
+
+def format_to_read(source: Source) -> Format:
+    """The format that the content shows, else the extension's, else a text table."""
+    head = source.data[:_SNIFFED_BYTES]
+    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
+        head = head.decode("utf-16", "ignore").encode()
+    head = head.removeprefix(b"\xef\xbb\xbf")
+    shown = (format for format in FORMATS if format.signature and re.match(format.signature, head))
+    format = next(shown, None) or _BY_EXTENSION.get(split_name(source.path)[1], _USABLE["csv"])
+    if not format.module:
+        raise InputError(
+            f"{source.label} looks like {format.title}, which graphstore does not read\n"
+            f"Convert it to an edge table ({_CHOICES}). "
+            "If it is one already, pass format='csv' (--format csv)."
+        )
+    return format
+
+
+def format_to_write(path: str, default: Format | None = None) -> Format:
+    """The extension's format, else the default. That is CSV for streams."""
+    extension = split_name(path)[1]
+    if path == STANDARD_STREAM or (path.startswith(("/dev/", "/proc/")) and not extension):
+        default = default or _USABLE["csv"]
+    format = _BY_EXTENSION.get(extension)
+    if format and format.module:
+        return format
+    if default and not format:
+        return default
+    cause = f"graphstore does not write {format.title}" if format else "its name shows no format"
+    endings = ", ".join(usable.extensions.split()[0] for usable in _USABLE.values())
+    raise InputError(
+        f"cannot write {quoted(path)}: {cause}\n"
+        f"End the name with one of {endings}, or pass format= (--format)."
+    )
+
+
+def graph_name(path: PathLike) -> str:
+    """A file's name without its format and compression suffixes.
+
+    >>> graph_name("exports/deps.v2.csv.gz")
+    'deps.v2'
+    """
+    stem, extension, _ = split_name(path)
+    if extension in _BY_EXTENSION:
+        return stem
+    return stem + Path(path).name[len(stem) :][: len(extension)]

@@ -1,0 +1,83 @@
+"""Give a column of text the type that all of its cells have, if nothing is lost by it."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphstore.graph.buffers import to_arrow, to_numpy
+from graphstore.reporting import note, quoted
+
+_TRIAL_ROWS = 1000
+_EXACT_INTEGERS = 2.0**53
+# Codes rather than quantities: 007, +4912345, 0x1F. Also the names Nan and Infinity.
+_NOT_A_QUANTITY = r"^(\+|-?0[0-9xX])"
+_NOT_FINITE = r"^-?(nan|NaN|NAN|inf|Inf|INF|Infinity)$"
+
+
+def typed(column: pa.ChunkedArray, name: str, *, decimal_comma: bool) -> pa.ChunkedArray:
+    """The column as int64, float64 or bool, or else as it is. Every row has a say."""
+    if column.null_count == len(column):
+        return column
+    for convert in (_integers, _floats, _booleans):
+        # Text mostly shows itself at once, which spares a pass over the whole column.
+        if convert(column[:_TRIAL_ROWS]) is not None and (result := convert(column)) is not None:
+            return result
+    return _with_decimal_commas(column, name) if decimal_comma else column
+
+
+def _cast(column: pa.ChunkedArray, type: pa.DataType) -> pa.ChunkedArray | None:
+    try:
+        return column.cast(type)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _any_match(column: pa.ChunkedArray, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(column, pattern=pattern)).as_py())
+
+
+def _all_match(column: pa.ChunkedArray, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(column, pattern=pattern), min_count=0).as_py())
+
+
+def _has_codes(column: pa.ChunkedArray) -> bool:
+    def begins(prefix: str) -> pa.ChunkedArray:
+        return pc.starts_with(column, pattern=prefix)
+
+    # A regular expression is slow, so it sees only the cells that could match.
+    zero = pc.and_not(pc.or_(begins("0"), begins("-0")), pc.or_(begins("0."), begins("-0.")))
+    return _any_match(column.filter(pc.or_(zero, begins("+"))).unique(), _NOT_A_QUANTITY)
+
+
+def _integers(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    numbers = _cast(column, pa.int64())
+    return None if numbers is None or _has_codes(column) else numbers
+
+
+def _floats(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    numbers = _cast(column, pa.float64())
+    if numbers is None or _has_codes(column):
+        return None
+    cells, sizes = column.drop_null(), np.abs(to_numpy(numbers.drop_null().combine_chunks()))
+    rounded = _any_match(cells.filter(to_arrow(sizes > _EXACT_INTEGERS - 1)), r"^-?[0-9]+$")
+    underflowed = _any_match(cells.filter(to_arrow(sizes == 0)).unique(), r"^[^eE]*[1-9]")
+    overflowed = not _all_match(cells.filter(to_arrow(~np.isfinite(sizes))), _NOT_FINITE)
+    return None if rounded or underflowed or overflowed else numbers
+
+
+def _booleans(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    return column.cast(pa.bool_()) if _all_match(column, "^(?i:true|false)$") else None
+
+
+def _with_decimal_commas(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
+    pattern = r"^-?[0-9]+(,[0-9]+)?([eE][+-]?[0-9]+)?$"
+    if not (_all_match(column[:_TRIAL_ROWS], pattern) and _all_match(column, pattern)):
+        return column
+    numbers = _floats(pc.replace_substring(column, ",", "."))
+    if numbers is None:
+        return column
+    if _all_match(column, r"^-?([0-9]+|[1-9][0-9]{0,2},[0-9]{3})$"):
+        note(f"column {quoted(name)} stays text: its commas may mark decimals or thousands")
+        return column
+    note(f"column {quoted(name)} was read with decimal commas")
+    return numbers

@@ -1,0 +1,62 @@
+"""`write`: from a graph to files."""
+
+import os
+from contextlib import ExitStack
+from typing import Any
+
+import pyarrow as pa
+
+from graphstore.errors import InputError
+from graphstore.formats.exporting import Export
+from graphstore.formats.files import PathLike, compressing, path_text, replacing, split_name
+from graphstore.formats.options import write_options
+from graphstore.formats.registry import format_named, format_to_write
+from graphstore.graph import Graph
+from graphstore.graph.internals import parts_of
+from graphstore.reporting import quoted
+
+
+def write(g: Graph, path: PathLike, format: str | None = None, **options: Any) -> None:
+    """Write a graph as an edge table, a row per edge in id order.
+
+    The format and any compression follow the file's name; "-" is standard output, as CSV. A node
+    with no edges gets a row with no target. If writing fails, an older file stays as it was.
+
+    - `nodes`: also write a node table to this path. It keeps the ids and the node attributes.
+    - `guard_formulas`: put an apostrophe before text that a spreadsheet would run.
+
+    >>> import graphstore as gs, pathlib, tempfile
+    >>> g = gs.Graph.from_names(["app"], ["lib, v2"], nodes=["app", "lib, v2", "docs"])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     gs.write(g, file := pathlib.Path(folder, "deps.csv"))
+    ...     print(file.read_text(), end="")
+    source,target
+    app,"lib, v2"
+    docs,
+    """
+    parts_of(g)
+    settled = write_options(options)
+    path = path_text(path)
+    chosen = format_to_write(path) if format is None else format_named(format)
+    targets = [(path, chosen, False)]
+    if settled.nodes:
+        if os.path.realpath(settled.nodes) == os.path.realpath(path):
+            raise InputError(
+                f"the edges and the nodes would both go to {quoted(path)}\n"
+                "Give nodes= (--nodes) a file of its own."
+            )
+        targets.append((settled.nodes, format_to_write(settled.nodes, default=chosen), True))
+    # Neither file is replaced until both are written.
+    with ExitStack() as files:
+        for target, kind, nodes_only in targets:
+            export = Export(g, kind.name, settled.guard_formulas, nodes_only, bool(settled.nodes))
+            file = files.enter_context(replacing(target))
+            try:
+                with compressing(file, split_name(target)[2]) as sink:
+                    kind.load().write(export, sink)
+            except pa.ArrowException as error:
+                raise InputError(
+                    f"cannot write {quoted(target)} as {kind.title}: {error}\n"
+                    "An Arrow file (.arrow) holds columns of every type."
+                ) from None
+            file.flush()
