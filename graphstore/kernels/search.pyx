@@ -43,6 +43,7 @@ cdef enum:
     LEAST_DEGREE_TO_PULL = 2
     # Levels up to this wide are too cheap to be worth a call, or a decision, each.
     NARROW_LEVEL = 32
+    EDGES_PER_CHECK = 4096
     # The hardware does not foresee a scan that skips most of each row.
     PULL_LOOKAHEAD_EDGES = 256
 
@@ -59,7 +60,7 @@ cdef class Search:
     cdef NodeSet seen
     cdef int64_t frontier      # seen.members from here on are the last level, not yet followed
     cdef int64_t num_starts
-    cdef IdList levels         # where each level before the frontier begins in seen.members
+    cdef IdList level_marks    # a bit per member up to the frontier: does a later level begin here?
     cdef const NodeSet* fence  # if not NULL, the rows of nodes outside it may be skipped
     cdef Rows ahead, behind
     cdef int64_t unread_ahead, unread_behind, steps
@@ -86,7 +87,7 @@ cdef class Search:
 
     def __dealloc__(self):
         close_set(&self.seen)
-        PyMem_RawFree(self.levels.items)
+        PyMem_RawFree(self.level_marks.items)
 
     def run(self, depth=None):
         """Find `depth` more levels, or all that there are."""
@@ -115,23 +116,18 @@ cdef class Search:
         """Each node's level after a full run, or -1."""
         result = np.full(self.seen.num_nodes, -1, self.dtype)
         cdef Column distance = column_of(result)
-        cdef int64_t depth, at
-        cdef Span level
+        cdef int64_t at, depth = 0
         with nogil:
-            for depth in range(self.levels.size):
-                level = self.level(depth)
-                for at in range(level.start, level.stop):
-                    put(distance, self.seen.members.items[at], depth)
-                tick(&self.steps, level.stop - level.start)
+            for at in range(self.frontier):
+                depth += self.begins_level(at)
+                put(distance, self.seen.members.items[at], depth)
         return result
 
     cdef inline bint exhausted(self) noexcept nogil:
         return self.frontier == self.seen.members.size
 
-    cdef inline Span level(self, int64_t depth) noexcept nogil:
-        cdef int64_t* starts = self.levels.items
-        cdef int64_t stop = starts[depth + 1] if depth + 1 < self.levels.size else self.frontier
-        return Span(starts[depth], stop)
+    cdef inline bint begins_level(self, int64_t at) noexcept nogil:
+        return at >> 6 < self.level_marks.size and has_bit(<uint64_t*>self.level_marks.items, at)
 
     cdef int64_t advance(self, int64_t most) except -1 nogil:
         """Find the next level, or up to `most` while they are narrow. Return how many."""
@@ -149,7 +145,9 @@ cdef class Search:
 
     cdef inline int close_level(self, int64_t stop) except -1 nogil:
         if self.keep_levels:
-            append(&self.levels, self.frontier)
+            while self.level_marks.size <= stop >> 6:
+                append(&self.level_marks, 0)
+            set_bit(<uint64_t*>self.level_marks.items, stop)
         self.frontier = stop
         return 0
 
@@ -229,10 +227,16 @@ cdef class Search:
             self.seen.bits[node >> 6] ^= <uint64_t>1 << (node & 63)
 
     cdef void list_bits(self, Column nodes) noexcept nogil:
-        cdef int64_t word, count = 0
+        cdef int64_t word, bit, count = 0
         cdef uint64_t rest
         for word in range(self.seen.num_nodes // 64 + 1):
             rest = self.seen.bits[word]
+            if not ~rest:
+                # A full word is a run of ids, which the compiler writes several at a time.
+                for bit in range(64):
+                    put(nodes, count + bit, 64 * word + bit)
+                count += 64
+                continue
             while rest:
                 put(nodes, count, 64 * word + lowest_bit(rest))
                 rest &= rest - 1
@@ -246,48 +250,48 @@ cdef class Search:
         if others != NULL:
             for at in range(first_new, self.seen.members.size):
                 if contains(others, self.seen.members.items[at]):
-                    self.rewind(at)
                     return self.seen.members.items[at]
         return -1
 
-    cdef void rewind(self, int64_t member) noexcept nogil:
-        """Forget the levels beyond the one with this member, so that a trace can start there."""
-        while self.levels.size > 0 and self.frontier > member:
-            self.levels.size -= 1
-            self.frontier = self.levels.items[self.levels.size]
-
-    cdef int trace(self, int64_t node, Column nodes, Column slots) except -1 nogil:
-        """Write a way from the start to `node` of the frontier: nodes, and slots in `ahead`.
+    cdef int trace(self, int64_t at, Column nodes, Column slots) except -1 nogil:
+        """Write a way from the start to member `at`: its nodes, and its slots in `ahead`.
 
         Each step is looked for in the level before it. That costs less than the search did, and
         spares every search the recording of parents.
         """
-        cdef int64_t depth, at, slot, parent = node, unread = self.ahead.indices.size
-        cdef Span level, row
-        put(nodes, self.levels.size, node)
-        for depth in reversed(range(self.levels.size)):
-            level = self.level(depth)
-            for at in range(level.start, level.stop):
-                parent = self.seen.members.items[at]
-                find_row(self.ahead, parent, &row, &unread)
-                tick(&self.steps, 1)
+        cdef int64_t* members = self.seen.members.items
+        cdef int64_t depth, slot, node, unread = self.ahead.indices.size
+        cdef Span row
+        put(nodes, slots.size, members[at])
+        for depth in reversed(range(slots.size)):
+            node, slot = members[at], -1
+            while at > 0 and not self.begins_level(at):
+                at -= 1
+            while slot < 0:
+                if at == 0:
+                    return damaged("the in-edges and out-edges disagree, or a row is unsorted")
+                at -= 1
+                find_row(self.ahead, members[at], &row, &unread)
                 slot = first_slot(self.ahead, row, node)
-                if slot >= 0:
-                    break
-            else:
-                return damaged("the in-edges and out-edges disagree, or a row is out of order")
-            put(nodes, depth, parent)
+                tick(&self.steps, 1)
+            put(nodes, depth, members[at])
             put(slots, depth, slot)
-            node = parent
         return 0
 
     def way_to(self, int64_t node):
-        """The nodes from the start to `node` of the frontier, and the slots of their edges."""
-        nodes = np.empty(self.levels.size + 1, self.dtype)
-        slots = np.empty(self.levels.size, self.dtype)
+        """The nodes from the start to `node`, which was seen, and the slots of their edges."""
+        cdef int64_t at, depth = 0
+        with nogil:
+            for at in range(self.seen.members.size):
+                depth += self.begins_level(at)
+                if self.seen.members.items[at] == node:
+                    break
+            else:
+                raise KeyError(node)
+        nodes, slots = np.empty(depth + 1, self.dtype), np.empty(depth, self.dtype)
         cdef Column node_column = column_of(nodes), slot_column = column_of(slots)
         with nogil:
-            self.trace(node, node_column, slot_column)
+            self.trace(at, node_column, slot_column)
         return nodes, slots
 
 
@@ -303,21 +307,27 @@ cdef int64_t sweep(Search search, const index_t* indices, int64_t most) except -
     cdef uint64_t* bits = seen.bits
     cdef int64_t num_nodes = seen.num_nodes, num_edges = search.ahead.indices.size
     cdef int64_t at = search.frontier, size = seen.members.size, level_stop = size
-    cdef int64_t unread = search.unread_ahead, steps = search.steps, depth = 0
-    cdef int64_t node, slot, start, stop
+    cdef int64_t unread = search.unread_ahead, depth = 0
+    cdef int64_t node, slot, start, stop, allowance = 0, granted = 0
     while True:
         if size - at > OFFSET_LOOKAHEAD:
             prefetch(indptr + queue[at + OFFSET_LOOKAHEAD])
             prefetch(indices + indptr[queue[at + ROW_LOOKAHEAD]])
             prefetch(indices + indptr[queue[at + ROW_LOOKAHEAD] + 1])
         start, stop = indptr[queue[at]], indptr[queue[at] + 1]
-        if bad_span(start, stop, num_edges) or unlikely(stop - start > unread):
-            return damaged("rows overlap or lie outside the edges")
-        unread -= stop - start
-        if unlikely(size + stop - start > seen.members.capacity):
+        if bad_span(start, stop, num_edges):
+            return damaged("a row lies outside the edges")
+        if unlikely(stop - start > allowance):
+            # One count stands for three checks: rows that overlap, a full queue, and Ctrl-C.
+            unread -= granted - allowance
+            tick(&search.steps, granted - allowance)
+            if stop - start > unread:
+                return damaged("rows overlap")
+            allowance = granted = min(unread, max(stop - start, min(size, EDGES_PER_CHECK)))
             seen.members.size = size
-            make_room(seen, stop - start)
+            make_room(seen, allowance)
             queue = seen.members.items
+        allowance -= stop - start
         for slot in range(start, stop):
             node = indices[slot]
             if outside(node, num_nodes):
@@ -326,7 +336,6 @@ cdef int64_t sweep(Search search, const index_t* indices, int64_t most) except -
                 set_bit(bits, node)
                 queue[size] = node
                 size += 1
-        tick(&steps, 1 + stop - start)
         at += 1
         if at == level_stop:
             search.close_level(at)
@@ -334,7 +343,8 @@ cdef int64_t sweep(Search search, const index_t* indices, int64_t most) except -
             depth += 1
             if depth == most or not 0 < size - at <= NARROW_LEVEL:
                 break
-    seen.members.size, search.unread_ahead, search.steps = size, unread, steps
+    seen.members.size, search.unread_ahead = size, unread - (granted - allowance)
+    tick(&search.steps, granted - allowance)
     return depth
 
 
@@ -360,7 +370,7 @@ cdef int64_t race(Search forward, Search backward, bint until_met) except -2 nog
 def meet(Search forward not None, Search backward not None):
     """A node on a shortest path between two new searches, each from one node, or None.
 
-    They had no node in common one level earlier, so it lies in the frontier of both.
+    They had no node in common one level earlier, so no path can be shorter.
     """
     cdef int64_t shared = forward.seen.members.items[0]
     if not contains(&backward.seen, shared):

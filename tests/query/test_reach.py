@@ -55,9 +55,9 @@ def test_a_bad_depth_is_named(query, depth):
 
 
 @pytest.mark.parametrize("query", [gs.descendants, gs.ancestors, gs.distances])
-@pytest.mark.parametrize("node", [-1, 2, 2**70, "absent"])
+@pytest.mark.parametrize("node", [-1, 2, 2**40, "absent"])
 def test_an_unknown_node_is_named(query, node):
-    with pytest.raises((gs.NodeNotFoundError, gs.InputError), match=str(node)):
+    with pytest.raises(gs.NodeNotFoundError, match=str(node)):
         query(gs.Graph.from_names(["a"], ["b"]), node)
 
 

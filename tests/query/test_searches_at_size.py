@@ -70,6 +70,16 @@ def assert_is_induced(part, g, nodes):
     assert np.array_equal(part.graph.coo(), (src[edges], dst[edges]))
 
 
+def peak_memory(call):
+    call()
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
 def test_reach_equals_scipy(large):
     g, matrix = large
     starts = [1000, 70_000]
@@ -172,14 +182,15 @@ def test_a_million_node_chain(chain):
     ],
 )
 def test_a_small_query_allocates_far_less_than_a_bit_per_node(chain, query):
-    query(chain)
-    tracemalloc.start()
-    try:
-        query(chain)
-        _, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
-    assert peak < chain.num_nodes / 8 / 8
+    assert peak_memory(lambda: query(chain)) < chain.num_nodes / 8 / 8
+
+
+def test_a_hub_at_one_end_is_not_read():
+    leaves = np.arange(1, N)
+    g = gs.Graph.from_edges(np.zeros_like(leaves), leaves)
+    g.csr(), g.csc()
+    assert peak_memory(lambda: gs.shortest_path(g, 0, N - 1)) < N / 8
+    assert peak_memory(lambda: gs.subgraph(g, [0, 5, N - 1])) < N / 8
 
 
 @pytest.mark.parametrize("width", ["int32", "int64"])
