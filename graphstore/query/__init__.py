@@ -1,5 +1,45 @@
 """Free functions over a Graph: order, cycles, components, paths and subgraphs."""
 
+from graphstore.query.components import (
+    condensation,
+    strongly_connected_components,
+    weakly_connected_components,
+)
+from graphstore.query.cycles import find_cycle
+from graphstore.query.feedback import feedback_edges
+from graphstore.query.order import is_dag, topological_generations, topological_sort
+from graphstore.query.paths import has_path, shortest_path
+from graphstore.query.reach import ancestors, descendants, distances
 from graphstore.query.results import Partition, Path
+from graphstore.query.subgraphs import (
+    Subgraph,
+    edge_subgraph,
+    khop_subgraph,
+    subgraph,
+    subgraph_between,
+)
+from graphstore.query.summary import describe
 
-__all__ = ["Partition", "Path"]
+__all__ = [
+    "Partition",
+    "Path",
+    "Subgraph",
+    "ancestors",
+    "condensation",
+    "descendants",
+    "describe",
+    "distances",
+    "edge_subgraph",
+    "feedback_edges",
+    "find_cycle",
+    "has_path",
+    "is_dag",
+    "khop_subgraph",
+    "shortest_path",
+    "strongly_connected_components",
+    "subgraph",
+    "subgraph_between",
+    "topological_generations",
+    "topological_sort",
+    "weakly_connected_components",
+]

@@ -3,13 +3,14 @@
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import pairwise
-from typing import SupportsIndex
+from typing import SupportsIndex, overload
 
 import numpy as np
 
+from graphstore.graph.once import once
 from graphstore.kernels.arrays import Ids
+from graphstore.kernels.components import group
 from graphstore.reporting import counted
 
 
@@ -50,34 +51,47 @@ class Partition:
     def __post_init__(self) -> None:
         _frozen(self.labels)
 
-    @cached_property
+    @once
     def sizes(self) -> Ids:
         """The number of nodes in each part."""
         return _frozen(np.bincount(self.labels, minlength=len(self)).astype(self.labels.dtype))
 
-    @cached_property
-    def _members(self) -> Ids:
-        return _frozen(np.argsort(self.labels, kind="stable").astype(self.labels.dtype))
-
-    @cached_property
-    def _bounds(self) -> Ids:
-        return np.cumulative_sum(self.sizes, dtype=self.labels.dtype, include_initial=True)
+    @once
+    def _grouped(self) -> tuple[Ids, Ids]:
+        return group_by_label(self.labels, self.sizes)
 
     def __len__(self) -> int:
         return self._count
 
-    def __getitem__(self, part: SupportsIndex) -> Ids:
+    @overload
+    def __getitem__(self, part: SupportsIndex) -> Ids: ...
+    @overload
+    def __getitem__(self, part: slice) -> list[Ids]: ...
+    def __getitem__(self, part: SupportsIndex | slice) -> Ids | list[Ids]:
+        if isinstance(part, slice):
+            return [self[position] for position in range(len(self))[part]]
         position = operator.index(part)
         if not -len(self) <= position < len(self):
             raise IndexError(f"there is no part {position} among {counted(len(self), 'part')}")
         position %= len(self)
-        return self._members[self._bounds[position] : self._bounds[position + 1]]
+        bounds, members = self._grouped
+        return members[bounds[position] : bounds[position + 1]]
 
     def __iter__(self) -> Iterator[Ids]:
-        return (self._members[start:stop] for start, stop in pairwise(self._bounds))
+        bounds, members = self._grouped
+        return (members[start:stop] for start, stop in pairwise(bounds))
 
     def __repr__(self) -> str:
         return f"<Partition of {counted(len(self.labels), 'node')} in {counted(len(self), 'part')}>"
+
+
+def group_by_label(labels: Ids, sizes: Ids) -> tuple[Ids, Ids]:
+    """(bounds, members): `members[bounds[k]:bounds[k + 1]]` are the positions with label k."""
+    bounds = np.zeros(len(sizes) + 1, labels.dtype)
+    np.cumsum(sizes, out=bounds[1:])
+    members = np.empty_like(labels)
+    group(labels, bounds[:-1].copy(), members)
+    return bounds, _frozen(members)
 
 
 def _frozen(array: Ids) -> Ids:

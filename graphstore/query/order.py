@@ -1,0 +1,104 @@
+"""Topological order: every node after all the nodes that have an edge to it."""
+
+from typing import Literal
+
+import numpy as np
+
+from graphstore.errors import CorruptError, CycleError
+from graphstore.graph import Graph
+from graphstore.graph.internals import one_of, parts_of
+from graphstore.kernels import order as kernels
+from graphstore.kernels.arrays import Ids
+from graphstore.query.components import strongly_connected_components
+from graphstore.query.cycles import cycle_text, find_cycle, layouts_disagree, peel_sources
+from graphstore.query.results import Partition, group_by_label
+
+
+def topological_sort(
+    g: Graph, *, method: Literal["kahn", "dfs"] = "kahn", reverse: bool = False
+) -> Ids:
+    """Order the nodes so that every edge points forwards. A cycle raises `CycleError`.
+
+    `"kahn"` is the faster method, and lists the nodes generation by generation. `"dfs"` takes
+    the nodes by id and puts before each, depth first, its predecessors by edge id: nodes that
+    are already sorted stay as they are, and no release will change this order.
+    `reverse=True` sorts `g.reverse()`, so that sinks come first.
+
+    >>> import graphstore as gs
+    >>> g = gs.Graph.from_edges([3, 2, 4, 4], [0, 0, 2, 3])
+    >>> gs.topological_sort(g).tolist()
+    [1, 4, 2, 3, 0]
+    >>> gs.topological_sort(g, method="dfs").tolist()
+    [4, 3, 2, 0, 1]
+    """
+    parts_of(g)  # refuses anything but a Graph
+    sort = _kahn if one_of(method, "method", ("kahn", "dfs")) == "kahn" else _depth_first
+    order = sort(g.reverse() if reverse else g)
+    if order is None:
+        raise _cycle_error(g)
+    return order
+
+
+def topological_generations(
+    g: Graph, *, reverse: bool = False, allow_cycles: bool = False
+) -> Partition:
+    """Divide the nodes into levels: the sources, then all that only they lead to, and so on.
+
+    A node's level is the length of the longest path to it, so the nodes of one level can be
+    worked on together. `reverse=True` starts from the sinks. A cycle raises `CycleError`,
+    unless `allow_cycles=True` makes each strong component count as one node.
+
+    >>> import graphstore as gs
+    >>> g = gs.Graph.from_edges([0, 1, 2, 2], [1, 2, 1, 3])
+    >>> [level.tolist() for level in gs.topological_generations(g, allow_cycles=True)]
+    [[0], [1, 2], [3]]
+    """
+    parts_of(g)  # refuses anything but a Graph
+    directed = g.reverse() if reverse else g
+    levels = np.empty(g.num_nodes, g.index_dtype)
+    if _kahn(directed, levels) is None:
+        if not allow_cycles:
+            raise _cycle_error(g)
+        levels = _levels_by_component(directed)
+    return Partition(levels, int(levels.max(initial=-1)) + 1)
+
+
+def is_dag(g: Graph) -> bool:
+    """Whether the graph is acyclic. A self-loop is a cycle.
+
+    >>> import graphstore as gs
+    >>> gs.is_dag(gs.Graph.from_edges([0], [1])), gs.is_dag(gs.Graph.from_edges([0], [0]))
+    (True, False)
+    """
+    return _kahn(g) is not None
+
+
+def _kahn(g: Graph, levels: Ids | None = None) -> Ids | None:
+    order = peel_sources(g, levels)
+    return order if len(order) == g.num_nodes else None
+
+
+def _depth_first(g: Graph) -> Ids | None:
+    order = np.empty(g.num_nodes, g.index_dtype)
+    return order if kernels.postorder(*g.csc(), order) else None
+
+
+def _levels_by_component(g: Graph) -> Ids:
+    parts, out = strongly_connected_components(g), g.csr()
+    bounds, members = group_by_label(parts.labels, parts.sizes)
+    levels = np.zeros(len(parts), g.index_dtype)
+    kernels.component_levels(out.indptr, out.indices, parts.labels, bounds, members, levels)
+    return levels[parts.labels]
+
+
+def _cycle_error(g: Graph) -> CycleError | CorruptError:
+    """Why a sort stopped short: a cycle, unless the graph is damaged."""
+    cycle = find_cycle(g)
+    if cycle is None:
+        return layouts_disagree()
+    return CycleError(
+        f"cannot sort the graph: it has a cycle: {cycle_text(g, cycle)}\n"
+        "Use topological_generations with allow_cycles=True (--allow-cycles) to give each cycle "
+        "one level, or feedback_edges (cycles --cut) to see what to remove.",
+        cycle,
+    )
