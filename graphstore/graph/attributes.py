@@ -28,6 +28,7 @@ def as_columns(attrs: AttributesLike, rows: int, noun: str) -> dict[str, Column]
             )
         try:
             array = _copied(values)
+            array.validate(full=True)
         except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
             raise InputError(
                 f"{noun} attribute {quoted(name)} is not a column that Arrow can hold: {error}\n"

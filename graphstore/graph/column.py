@@ -70,6 +70,8 @@ class _Selection(Column):
 
 def take_rows(array: pa.Array, rows: Ids) -> pa.Array:
     """`array.take`, also for the types that Arrow has no such kernel for."""
+    if array.type in (pa.string_view(), pa.binary_view()):
+        return array.cast(pa.large_binary()).take(to_arrow(rows)).cast(array.type)
     try:
         return array.take(to_arrow(rows))
     except pa.ArrowNotImplementedError:

@@ -69,6 +69,16 @@ def compact(labels: pa.Array) -> pa.Array:
     return to_arrow(values) if plain.all() else labels
 
 
+def check_unicode(labels: pa.Array) -> None:
+    """Arrow lets text from a file or a buffer go unchecked, but a name must come out as a str."""
+    try:
+        labels.validate(full=True)
+    except pa.ArrowInvalid as error:
+        raise InputError(
+            f"the labels are not valid text: {error}\nDecode them with their right encoding first."
+        ) from None
+
+
 def spelled(labels: pa.Array) -> pa.Array:
     """The labels as text."""
     return labels if is_text(labels.type) else integers_as_text(labels)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from graphstore.errors import InputError
 from graphstore.graph.buffers import is_text, joined, to_arrow, to_numpy
 from graphstore.graph.column import Column
-from graphstore.graph.labels import compact, spelled
+from graphstore.graph.labels import check_unicode, compact, spelled
 from graphstore.graph.once import once
 from graphstore.kernels.arrays import Ids, IndexDType
 from graphstore.kernels.gather import take
@@ -37,6 +37,7 @@ class Names:
         array = compact(joined(labels.chunks, labels.type))
         if pa.types.is_large_string(array.type) and array.nbytes < 2**31:
             array = array.cast(pa.string())
+        check_unicode(array)
         slots, repeat = build_index(array)
         if repeat >= 0:
             raise InputError(

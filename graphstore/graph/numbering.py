@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from graphstore.graph.buffers import is_text, text_from_offsets, text_offsets, to_arrow, to_numpy
-from graphstore.graph.labels import as_text, compact
+from graphstore.graph.labels import as_text, check_unicode, compact
 from graphstore.kernels.arrays import Ids, index_dtype_for
 from graphstore.kernels.gather import take
 from graphstore.kernels.label_index import build_index, number_pairs
@@ -80,6 +80,7 @@ def number_endpoints(
             advance(len(batch))
     labels = compact(numbering.labels())
     if is_text(labels.type):
+        check_unicode(labels)
         return labels, src, dst
     order = np.argsort(to_numpy(labels))
     new_ids = np.empty(len(order), dtype)

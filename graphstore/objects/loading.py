@@ -1,0 +1,148 @@
+"""A graph from its manifest, its large arrays mapped. It pickles as a reference to them."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from graphstore.graph import Graph
+from graphstore.graph.buffers import is_text, to_numpy
+from graphstore.graph.column import Column, take_rows
+from graphstore.graph.once import once
+from graphstore.kernels.arrays import Ids
+from graphstore.kernels.labels import check_rows
+from graphstore.objects.files import check_object, damage, object_path, open_object, reading
+from graphstore.objects.manifest import Entry, Key, Location, Manifest, parse_manifest, too_new
+from graphstore.objects.roles import misfit, parts_from
+
+KINDS: dict[str, type[Graph]] = {kind._KIND: kind for kind in [Graph]}
+
+# Types whose name every version of Arrow spells alike. Others are checked by length and layout.
+_SIMPLE_TYPES = {"bool", "float", "double", "string", "large_string"} | {
+    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
+}
+
+
+class Source:
+    """A manifest in a store: the way to its arrays, and all that a worker needs to find them."""
+
+    def __init__(self, store: Path, location: Location) -> None:
+        self.store = store
+        self.location = location
+        path = object_path(store, location.object)
+        # Objects are kept only while the graph is being opened, when many arrays share them.
+        self._opened = {location.object: open_object(store, location.object, None)}
+        with reading(path):
+            content = _array_in(self._opened[location.object], location.column, 0, path)
+        if content.type != pa.uint8():
+            raise damage(path, "it holds no manifest")
+        self.manifest: Manifest = parse_manifest(to_numpy(content).tobytes(), path)
+        if self.manifest.kind not in KINDS:
+            raise too_new(path, f"graphs of the kind {self.manifest.kind!r}")
+        if fault := misfit(self.manifest):
+            raise damage(path, fault)
+
+    def graph(self) -> Graph:
+        """Open everything but the blobs."""
+        entries = self.manifest.entries
+        columns = {key: StoredColumn(self, key) for key in entries}
+        for (role, _), column in columns.items():
+            if role != "blob":
+                column.unchecked()
+        self._opened.clear()
+        graph = KINDS[self.manifest.kind]._of(parts_from(self.manifest, columns))
+        graph._reference = (open_graph, (str(self.store), *self.location))
+        return graph
+
+    def check_hashes(self) -> None:
+        for digest in self.manifest.objects:
+            check_object(self.store, digest)
+
+    def path_of(self, entry: Entry) -> Path:
+        return object_path(self.store, entry.object or self.location.object)
+
+    def array(self, entry: Entry) -> pa.Array:
+        digest, path = entry.object or self.location.object, self.path_of(entry)
+        batch = self._opened.get(digest)
+        if batch is None:
+            size = self.manifest.objects.get(digest) if entry.row is None else None
+            batch = open_object(self.store, digest, size)
+            if entry.row is not None:
+                self._opened = {digest: batch}
+        with reading(path):
+            array = _array_in(batch, entry.column, entry.row, path)
+            retyped = entry.type in _SIMPLE_TYPES and str(array.type) != entry.type
+        if retyped or len(array) != entry.length:
+            raise damage(path, f"it does not hold {entry.length:,} values of type {entry.type}")
+        if array.null_count and not entry.role.endswith("_attr"):
+            raise damage(path, f"its {entry.role} has nulls")
+        return array
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Source, (self.store, self.location)
+
+
+def _array_in(batch: pa.RecordBatch, column: int, row: int | None, path: Path) -> pa.Array:
+    if not 0 <= column < batch.num_columns:
+        raise damage(path, f"it has no column {column}")
+    array = batch.column(column)
+    array.validate(full=row is not None)
+    if row is None:
+        return array
+    if not isinstance(array, pa.LargeListArray) or not 0 <= row < len(array):
+        raise damage(path, f"its column {column} holds no list in row {row}")
+    # A copy, so that one small graph does not keep the whole of a shared object in memory.
+    return pa.concat_arrays([array.slice(row, 1).flatten()])
+
+
+class StoredColumn(Column):
+    """An array in a store. Arrow's own code trusts offsets, so they are checked before it runs."""
+
+    def __init__(self, source: Source, key: Key) -> None:
+        self.source = source
+        self.entry = source.manifest.entries[key]
+
+    @once
+    def _opened(self) -> pa.Array:
+        return self.source.array(self.entry)
+
+    @once
+    def _checked(self) -> pa.Array:
+        return self._validated(self._opened)
+
+    def _validated(self, array: pa.Array) -> pa.Array:
+        with reading(self.source.path_of(self.entry)):
+            array.validate(full=True)
+        return array
+
+    def unchecked(self) -> pa.Array:
+        return self._opened
+
+    def arrow(self) -> pa.Array:
+        return self._checked
+
+    def take(self, rows: Ids) -> pa.Array:
+        if not is_text(self._opened.type):
+            return super().take(rows)
+        # Checking only these rows keeps a small subgraph of a large graph cheap.
+        check_rows(self._opened, rows)
+        with reading(self.source.path_of(self.entry)):
+            return self._validated(take_rows(self._opened, rows))
+
+    def __len__(self) -> int:
+        return self.entry.length
+
+    def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+        return _reopen_column, (self.source, (self.entry.role, self.entry.name))
+
+
+def _reopen_column(source: Source, key: Key) -> StoredColumn:
+    column = StoredColumn(source, key)
+    if column.entry.role != "blob":
+        column.unchecked()
+    return column
+
+
+def open_graph(store: str, digest: str, column: int) -> Graph:
+    return Source(Path(store), Location(digest, column)).graph()

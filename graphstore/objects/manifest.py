@@ -1,0 +1,134 @@
+"""The manifest: JSON that says what a graph consists of and where each array lies."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, get_type_hints
+
+from blake3 import blake3
+
+from graphstore.errors import StoreError
+from graphstore.kernels.label_index import INDEX_ENCODING
+from graphstore.objects.files import damage
+from graphstore.reporting import quoted
+
+FORMAT_VERSION = 1
+PLAIN = "plain"
+
+OUT_ROLES = ("out_indptr", "out_indices", "out_edge_ids")
+IN_ROLES = ("in_indptr", "in_indices", "in_edge_ids")
+# Arrays that can be rebuilt from the others, which are primary.
+DERIVED_ROLES = frozenset({*OUT_ROLES, *IN_ROLES, "name_index"})
+ROLES = DERIVED_ROLES | {"src", "dst", "names", "node_attr", "edge_attr", "blob"}
+
+# An array's role, and its name where a role has several arrays; else "".
+Key = tuple[str, str]
+
+
+class Location(NamedTuple):
+    """Where a manifest lies: the only row of a column of an object."""
+
+    object: str
+    column: int
+
+
+class Entry(NamedTuple):
+    role: str
+    name: str
+    primary: bool
+    type: str
+    length: int
+    encoding: str
+    hash: str
+    # None for the object that holds the manifest, which cannot name its own hash.
+    object: str | None
+    batch: int
+    column: int
+    # The array is the list in this row of the column; with None, it is the column.
+    row: int | None
+
+
+_ENTRY_TYPES = get_type_hints(Entry)
+
+
+def encoding_for(role: str) -> str:
+    return INDEX_ENCODING if role == "name_index" else PLAIN
+
+
+@dataclass(frozen=True)
+class Manifest:
+    kind: str
+    num_nodes: int
+    num_edges: int
+    metadata: dict[str, Any]
+    labels_differ_from_ids: bool
+    entries: dict[Key, Entry]
+    # The size of each object that the entries name.
+    objects: dict[str, int]
+
+    def identity(self) -> str:
+        """A hash of the graph itself: its primary values, wherever and however they lie."""
+        arrays = [(e.role, e.name, e.type, e.hash) for e in self.entries.values() if e.primary]
+        facts = [self.kind, self.num_nodes, self.num_edges, self.metadata, arrays]
+        return blake3(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+
+    def to_json(self) -> bytes:
+        document = {
+            "format": FORMAT_VERSION,
+            "requires": [],
+            "kind": self.kind,
+            "num_nodes": self.num_nodes,
+            "num_edges": self.num_edges,
+            "metadata": self.metadata,
+            "labels_differ_from_ids": self.labels_differ_from_ids,
+            "arrays": [entry._asdict() for entry in self.entries.values()],
+            "objects": self.objects,
+        }
+        return json.dumps(document, separators=(",", ":")).encode()
+
+
+def parse_manifest(content: bytes, path: Path) -> Manifest:
+    try:
+        document = json.loads(content)
+        if document["format"] != FORMAT_VERSION:
+            raise too_new(path, f"format version {quoted(document['format'])}")
+        if document["requires"]:
+            raise too_new(path, f"the feature {quoted(document['requires'][0])}")
+        entries = [_parse_entry(fields, path) for fields in document["arrays"]]
+        return Manifest(
+            _typed(document, "kind", str),
+            _typed(document, "num_nodes", int),
+            _typed(document, "num_edges", int),
+            _typed(document, "metadata", dict),
+            _typed(document, "labels_differ_from_ids", bool),
+            {(entry.role, entry.name): entry for entry in entries if entry},
+            {digest: _typed(document["objects"], digest, int) for digest in document["objects"]},
+        )
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        raise damage(path, f"its manifest cannot be read: {quoted(error)}") from None
+
+
+def _parse_entry(fields: dict[str, Any], path: Path) -> Entry | None:
+    """None for a derived array that a later release added, which this one can do without."""
+    if fields["role"] not in ROLES:
+        if fields["primary"]:
+            raise too_new(path, f"an array with the role {quoted(fields['role'])}")
+        return None
+    if fields["encoding"] != encoding_for(fields["role"]):
+        raise too_new(path, f"the encoding {quoted(fields['encoding'])}")
+    if fields["batch"] != 0:
+        raise too_new(path, "objects of several record batches")
+    return Entry._make(_typed(fields, name, kind) for name, kind in _ENTRY_TYPES.items())
+
+
+def _typed(fields: dict[str, Any], name: str, kind: Any) -> Any:
+    if not isinstance(fields[name], kind):
+        raise TypeError(f"{name} is {quoted(fields[name])}")
+    return fields[name]
+
+
+def too_new(path: Path, what: str) -> StoreError:
+    return StoreError(
+        f"{quoted(str(path))} needs {what}, which this release of graphstore does not know\n"
+        "Upgrade graphstore to read it."
+    )

@@ -1,0 +1,27 @@
+"""From a ref to a mapped graph. A reader holds no lock once it knows where the manifest lies."""
+
+from graphstore.graph import Graph
+from graphstore.objects.files import MissingObjectError, damage
+from graphstore.objects.loading import Source
+from graphstore.store import lookup
+from graphstore.store.catalog import Catalog
+from graphstore.store.refs import Ref
+
+
+def load(catalog: Catalog, ref: Ref, *, verify: bool) -> Graph:
+    tried, missing = None, ""
+    while True:
+        with catalog.reading() as connection:
+            found = lookup.resolve(catalog, connection, ref)
+        # A file goes only after its versions have, so one that is still listed has lost it.
+        if found.version.uid == tried:
+            raise damage(
+                catalog.path.parent, f"{found.version.ref!r} needs {missing!r}, which is missing"
+            )
+        try:
+            source = Source(catalog.path.parent, found.location)
+            if verify:
+                source.check_hashes()
+            return source.graph()
+        except MissingObjectError as error:
+            tried, missing = found.version.uid, error.path

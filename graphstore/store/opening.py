@@ -1,0 +1,110 @@
+"""Finding out whether a folder is a store, and making one of a folder that is missing or empty."""
+
+import os
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from graphstore.errors import CorruptError, InputError, StoreError
+from graphstore.objects.durable import make_folder, writing_to
+from graphstore.reporting import quoted
+from graphstore.store.catalog import FILE_NAME, Catalog
+from graphstore.store.schema import APPLICATION_ID, REVISION
+
+
+def absolute_folder(path: str | os.PathLike[str]) -> Path:
+    try:
+        if not os.fspath(path):
+            raise ValueError("it is empty")
+        return Path(path).resolve()
+    except (TypeError, ValueError, OSError, RuntimeError) as error:
+        raise InputError(
+            f"{quoted(path)} is not the path of a folder: {error}\nPass the store's folder."
+        ) from None
+
+
+def open_catalog(folder: Path, *, create: bool) -> Catalog:
+    catalog = Catalog(folder / FILE_NAME)
+    contents = _contents(folder)
+    if FILE_NAME in contents and _is_set_up(catalog, contents):
+        return catalog
+    # Another process that is creating the store makes the catalog before anything else.
+    if contents and not catalog.path.exists():
+        raise _not_a_store(folder, contents)
+    if not create:
+        if "objects" in contents:
+            raise catalog.damage("it is empty")
+        raise StoreError(
+            f"there is no store at {quoted(str(folder))}\n"
+            "Check the path (--store), or import or save a graph to create one."
+        )
+    with writing_to(folder):
+        make_folder(folder)
+        _set_up(catalog)
+        make_folder(folder / "objects")
+        make_folder(folder / "tmp")
+    return catalog
+
+
+def _contents(folder: Path) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))  # noqa: PTH208
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise StoreError(
+            f"cannot open {quoted(str(folder))} as a store: {error.strerror}\n"
+            "A store is a folder that you may read. Check the path."
+        ) from None
+
+
+def _not_a_store(folder: Path, contents: list[str]) -> StoreError:
+    if "objects" in contents and set(contents) <= {"objects", "tmp", f"{FILE_NAME}-journal"}:
+        return StoreError(
+            f"the store {quoted(str(folder))} has lost its {FILE_NAME}\n"
+            "Restore it from a backup. The files in objects/ have been left as they are."
+        )
+    return StoreError(
+        f"{quoted(str(folder))} is not a store: it holds {quoted(contents[0])} and no catalog "
+        "of ours\nChoose an existing store, or a folder that is new or empty."
+    )
+
+
+def _is_set_up(catalog: Catalog, contents: list[str]) -> bool:
+    try:
+        with catalog.reading() as connection:
+            return _check_revision(catalog, connection)
+    except CorruptError:
+        if "objects" in contents:
+            raise
+        raise _not_a_store(catalog.path.parent, contents) from None
+
+
+def _check_revision(catalog: Catalog, connection: Connection) -> bool:
+    """True for a current catalog and False for a blank database. Anything else is refused."""
+    if connection.exec_driver_sql("PRAGMA application_id").scalar() != APPLICATION_ID:
+        if connection.exec_driver_sql("SELECT count(*) FROM sqlite_master").scalar():
+            raise catalog.damage("it is not marked as a graphstore catalog")
+        return False
+    revision = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+    if revision != REVISION:
+        raise StoreError(
+            f"the catalog {quoted(str(catalog.path))} has revision {quoted(revision)}, which this "
+            f"release of graphstore (revision {REVISION}) does not know\nUpgrade graphstore."
+        )
+    return True
+
+
+def _set_up(catalog: Catalog) -> None:
+    """Several processes may get here at once; the lock lets the first do the work."""
+    from graphstore.store.migrating import upgrade  # Alembic is slow to import.
+
+    with catalog.writing(create=True, foreign_keys=False) as connection:
+        if _check_revision(catalog, connection):
+            return
+        contents = _contents(catalog.path.parent)
+        if "objects" in contents:
+            raise catalog.damage("it is empty")
+        if others := [name for name in contents if not name.startswith(FILE_NAME)]:
+            raise _not_a_store(catalog.path.parent, others)
+        upgrade(connection)

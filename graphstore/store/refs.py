@@ -1,0 +1,51 @@
+"""Graph names, and refs: `name`, `name@3` or `name@tag`."""
+
+import re
+from typing import NamedTuple
+
+from graphstore.errors import InputError
+from graphstore.reporting import quoted
+from graphstore.store.version import Version
+
+RefLike = str | Version
+
+# Control characters, and the lone surrogates that undecodable bytes turn into.
+_NOT_IN_NAMES = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_LARGEST_NUMBER = 2**63 - 1
+
+
+class Ref(NamedTuple):
+    """With neither a number nor a tag, it means the newest version."""
+
+    name: str
+    number: int | None = None
+    tag: str | None = None
+
+    def __str__(self) -> str:
+        selector = self.tag if self.number is None else self.number
+        return self.name if selector is None else f"{self.name}@{selector}"
+
+
+def check_name(name: str) -> str:
+    if not isinstance(name, str) or not name or "@" in name[1:] or _NOT_IN_NAMES.search(name):
+        raise InputError(
+            f"{quoted(name)} cannot name a graph\n"
+            "A name is any text without control characters, with '@' only as its first character."
+        )
+    return name
+
+
+def parse_ref(ref: RefLike) -> Ref:
+    if isinstance(ref, Version):
+        return Ref(ref.name, ref.number)
+    at = ref.find("@", 1) if isinstance(ref, str) else -1
+    if at < 0:
+        return Ref(check_name(ref))
+    name, selector = check_name(ref[:at]), ref[at + 1 :]
+    if not selector or "@" in selector or _NOT_IN_NAMES.search(selector):
+        raise InputError(
+            f"{quoted(ref)} does not name a version\nWrite name, name@number or name@tag."
+        )
+    if selector.isascii() and selector.isdigit():
+        return Ref(name, min(int(selector.lstrip("0")[:20] or 0), _LARGEST_NUMBER))
+    return Ref(name, tag=selector)

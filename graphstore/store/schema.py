@@ -1,0 +1,79 @@
+"""The catalog's tables as of `REVISION`. The Alembic revisions in migrations/ create them."""
+
+from sqlalchemy import (
+    Column,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+REVISION = "0001"
+# "GRPH", in the header field by which SQLite files say whose they are.
+APPLICATION_ID = 0x47525048
+
+tables = MetaData()
+
+store = Table("store", tables, Column("uuid", Text, primary_key=True))
+
+graphs = Table(
+    "graphs",
+    tables,
+    Column("id", Integer, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    # Kept when versions go, so that a number is never used twice.
+    Column("last_number", Integer, nullable=False),
+)
+
+objects = Table(
+    "objects",
+    tables,
+    Column("hash", Text, primary_key=True),
+    Column("size", Integer, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# Times are ISO 8601 text in UTC, to the microsecond, so they compare as text.
+versions = Table(
+    "versions",
+    tables,
+    Column("id", Integer, primary_key=True),
+    Column("graph_id", Integer, ForeignKey("graphs.id"), nullable=False),
+    Column("number", Integer, nullable=False),
+    Column("uid", Text, nullable=False, unique=True),
+    Column("parent_uid", Text),
+    Column("created", Text, nullable=False),
+    Column("message", Text, nullable=False),
+    Column("metadata", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("num_nodes", Integer, nullable=False),
+    Column("num_edges", Integer, nullable=False),
+    Column("identity", Text, nullable=False),
+    Column("manifest_object", Text, nullable=False),
+    Column("manifest_column", Integer, nullable=False),
+    Column("record_object", Text, nullable=False),
+    Column("deleted", Text),
+    UniqueConstraint("graph_id", "number"),
+)
+
+version_objects = Table(
+    "version_objects",
+    tables,
+    Column("version_id", Integer, ForeignKey("versions.id", ondelete="CASCADE"), primary_key=True),
+    Column("hash", Text, ForeignKey("objects.hash"), primary_key=True),
+    Index("version_objects_by_hash", "hash"),
+    sqlite_with_rowid=False,
+)
+
+tags = Table(
+    "tags",
+    tables,
+    Column("graph_id", Integer, ForeignKey("graphs.id"), primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("version_id", Integer, ForeignKey("versions.id"), nullable=False),
+    Index("tags_by_version", "version_id"),
+    sqlite_with_rowid=False,
+)

@@ -1,0 +1,40 @@
+"""One saved state of a named graph."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from graphstore.reporting import counted
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Version:
+    """A version of a graph in a store.
+
+    `number` counts from 1 for each name and belongs to this store; `uid` is the same in every
+    store that has the version. `metadata` is what was given to `save`.
+    """
+
+    name: str
+    number: int
+    uid: str
+    parent_uid: str | None
+    created: datetime
+    message: str
+    metadata: dict[str, Any] = field(hash=False)
+    tags: tuple[str, ...]
+    kind: str
+    num_nodes: int
+    num_edges: int
+
+    @property
+    def ref(self) -> str:
+        """`name@number`, which always means this version."""
+        return f"{self.name}@{self.number}"
+
+    def __repr__(self) -> str:
+        facts = [counted(self.num_nodes, "node"), counted(self.num_edges, "edge")]
+        facts.append(f"saved {self.created:%Y-%m-%d %H:%M} UTC")
+        if self.tags:
+            facts.append(f"tagged {' '.join(map(repr, self.tags))}")
+        return f"<Version {self.ref!r}: {', '.join(facts)}>"
