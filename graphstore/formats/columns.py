@@ -91,7 +91,8 @@ def endpoint_columns(
         )
     source = _chosen(request.source, "source", names, width, label)
     target = _chosen(request.target, "target", names, width, label)
-    usual = known_pair(names)
+    # A first column with no name holds a data frame's row numbers.
+    usual = known_pair(names) or ((1, 2) if len(names) > 2 and not names[0] and names[2] else None)
     if source is None:
         source = next(index for index in (*(usual or ()), 0, 1) if index != target)
     if target is None:

@@ -9,7 +9,14 @@ from graphstore.errors import InputError
 from graphstore.formats.cells import BLANKS
 from graphstore.formats.columns import endpoint_columns, is_number, is_position, node_column
 from graphstore.formats.decoding import as_utf8, line_at
-from graphstore.formats.dialect import SEPARATORS, Dialect, Row, skip_comments, sniff
+from graphstore.formats.dialect import (
+    SEPARATORS,
+    Dialect,
+    Row,
+    quote_dictionaries,
+    skip_comments,
+    sniff,
+)
 from graphstore.formats.files import Source
 from graphstore.formats.limits import MOST_COLUMNS
 from graphstore.formats.parsing import Body
@@ -24,7 +31,7 @@ _TITLES = {",": "CSV", "\t": "TSV", BLANKS: "a whitespace list"}
 
 
 def read(source: Source, request: Request) -> Sheet:
-    data, label = as_utf8(source, request.encoding), source.label
+    data, label = quote_dictionaries(as_utf8(source, request.encoding)), source.label
     dialect = sniff(data, request)
     if not dialect.rows and not dialect.comment_header:
         raise _no_rows(data, dialect, label)
@@ -87,7 +94,13 @@ def _declares_header(dialect: Dialect, request: Request) -> bool | None:
             return True
         if _continues(first_part, dialect):
             return False
-    return dialect.named or by_name or None
+    return dialect.named or by_name or _has_frame_index(dialect.rows) or None
+
+
+def _has_frame_index(rows: list[Row]) -> bool:
+    """pandas and R write row numbers first, in a column with no name."""
+    numbered = len(rows) > 1 and all(row.cells[0].isdecimal() for row in rows[1:])
+    return numbered and rows[0].filled > 2 and not rows[0].cells[0]
 
 
 def _continues(first_part: Sheet, dialect: Dialect) -> bool:
@@ -139,7 +152,7 @@ def _first_row_is_header(sheet: Sheet, dialect: Dialect, request: Request) -> bo
     row = dialect.rows[0]
     keys = [cell for key in sheet.keys if (cell := sheet.columns[key][0].as_py())]
     if len(keys) < len(sheet.keys):
-        return not row.cells[0]  # a data frame's index has no name; a lone name is a node
+        return False
     if all(is_number(cell) for cell in row.cells if cell) or _occur_again(keys, sheet, request):
         return False
     if _is_text_above_numbers(dialect.rows):

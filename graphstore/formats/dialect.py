@@ -4,6 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+import pyarrow.compute as pc
+
 from graphstore.formats.cells import BLANKS, read_block
 from graphstore.formats.columns import (
     find_name,
@@ -14,6 +17,7 @@ from graphstore.formats.columns import (
 )
 from graphstore.formats.limits import MOST_COLUMNS
 from graphstore.formats.sheet import Request
+from graphstore.graph.buffers import text_from_offsets
 
 SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", BLANKS: "blank"}
 
@@ -21,6 +25,7 @@ _HEADER_ROWS = 10
 _SAMPLE_ROWS = 50
 _SAMPLE_BYTES = 1 << 14
 _EXCEL_HINT = re.compile(rb'"?sep=([\t -~])"?[,;\t]*(?:\r\n|\r|\n|\Z)', re.IGNORECASE)
+_NETWORKX_EDGE = re.compile(rb"""[^\s",]+ [^\s",]+ \{(\x27[^\n]*)?\}\r?(\n|\Z)""")
 _COMMENTS = re.compile(rb"(?:[ \t\r\n]*+([#%][^\r\n]*+))+")
 # Below a header `#tag,other` is an edge, so a comment needs a blank after its mark.
 _SPACED_COMMENTS = re.compile(rb"(?:[ \t\r\n]*+[#%]++(?: [^\r\n]*+|(?=[\r\n])))*+")
@@ -165,3 +170,12 @@ def _likeliest_separator(samples: dict[str, list[Row]], request: Request) -> str
 
 def _endpoints_lack(character: str, rows: list[Row]) -> bool:
     return not any(character in cell for row in rows for cell in row.cells[:2])
+
+
+def quote_dictionaries(data: bytes) -> bytes:
+    """Make one cell of the dictionary that NetworkX writes after each edge: `a b {'w': 1}`."""
+    if not _NETWORKX_EDGE.match(data):
+        return data
+    text = pc.replace_substring(text_from_offsets(np.array([0, len(data)]), data), '"', '""')
+    text = pc.replace_substring_regex(text, r"(?m) (\{.*\})(\r?)$", r' "\1"\2')
+    return bytes(text[0].as_buffer())

@@ -1,0 +1,108 @@
+"""Any bytes give a graph or an InputError, and the fast path agrees with the plain one."""
+
+import contextlib
+import csv
+import io
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import graphstore as gs
+from graphstore.formats import parsing
+from graphstore.formats.parsing import Body
+
+pytestmark = pytest.mark.filterwarnings("ignore::graphstore.errors.GraphStoreWarning")
+
+TOKENS = [
+    *(bytes([byte]) for byte in b',,,;|\t  \n\n\n\r""#%ab0127.-{}\xff'),
+    *(b"source", b"target", b"id", b"sep=", b"\xef\xbb\xbf", b"\xc3\xa9", b"from,to\n"),
+]
+SOUP = st.lists(st.sampled_from(TOKENS), max_size=25).map(b"".join)
+OPTIONS = st.sampled_from(
+    [{}, {}, {"header": True}, {"header": False}, {"ids": True}, {"source": "a"}, {"target": 2}]
+)
+
+
+@settings(max_examples=500)
+@given(SOUP | st.binary(), OPTIONS, st.sampled_from(["edges", "part", "nodes"]))
+def test_any_bytes(file, content, options, role):
+    path, clean = file(content), file("0,1\n1,2\n", "clean.csv")
+    if role == "nodes":
+        path, options = clean, {**options, "nodes": path}
+    with contextlib.suppress(gs.InputError):
+        assert isinstance(gs.read([clean, path] if role == "part" else path, **options), gs.Graph)
+
+
+@pytest.mark.parametrize("ending", ["parquet", "arrow", "csv.gz"])
+def test_damaged_files(file, tmp_path, ending):
+    g = gs.Graph.from_names(["a", "b"], ["b", "c"], edge_attrs={"w": [1, 2]}, metadata={"k": 1})
+    gs.write(g, path := tmp_path / f"whole.{ending}")
+    rng, refused = random.Random(0), 0
+    for _ in range(150):
+        content = bytearray(path.read_bytes())
+        for _ in range(3):
+            content[rng.randrange(len(content))] = rng.randrange(256)
+        try:
+            gs.read(file(bytes(content), f"damaged.{ending}"))
+        except gs.InputError:
+            refused += 1
+    assert refused
+
+
+def as_lists(columns):
+    return [column.to_pylist() for column in columns]
+
+
+CELLS = [
+    "a",
+    "b c",
+    " a",
+    "a\t",
+    "",
+    '""',
+    '" a"',
+    '"a,\r\nb"',
+    '"a""b"',
+    'a"',
+    '"a"b',
+    "#",
+    "\ufeff",
+]
+
+
+@settings(max_examples=400)
+@given(
+    st.lists(st.tuples(st.sampled_from(CELLS), st.sampled_from(CELLS)), max_size=3),
+    st.sampled_from(",\t "),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+)
+def test_the_fast_path_agrees_with_the_plain_one(rows, separator, newline):
+    body = Body("test", newline.join(map(separator.join, rows)).encode(), 0, separator, 2, True)
+    if (fast := body.parse_clean()) is not None:
+        assert as_lists(fast) == as_lists(body.parse_untidy())
+
+
+@pytest.mark.parametrize(
+    ("data", "separator"),
+    [
+        (b"a,b\r\nc,\r\n", ","),
+        (b'"a,b",c\n', ","),
+        (b"a, b\n", ","),
+        (b"1 2\n", " "),
+        (b"1\t2", " "),
+    ],
+)
+def test_clean_files_take_the_fast_path(data, separator):
+    assert Body("test", data, 0, separator, 2, True).parse_clean() is not None
+
+
+@given(
+    st.lists(st.lists(st.text('ab",\r\n', min_size=1), min_size=2, max_size=2)), st.integers(1, 9)
+)
+def test_the_plain_path_reads_what_the_csv_module_writes(monkeypatch, rows, block):
+    monkeypatch.setattr(parsing, "_BLOCK", block)
+    csv.writer(text := io.StringIO()).writerows(rows)
+    columns = Body("test", text.getvalue().encode(), 0, ",", 2, True).parse_untidy()
+    assert list(map(list, zip(*as_lists(columns), strict=True))) == rows
