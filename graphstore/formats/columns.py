@@ -44,7 +44,8 @@ def is_number(cell: str) -> bool:
 def _word(name: str) -> str:
     """A column name without case and punctuation, and without its type or id space."""
     name = name.strip().lower()
-    if name in ("~from", "~to"):
+    # A quote in a name shows that the row was cut at the wrong separator.
+    if name in ("~from", "~to") or '"' in name:
         return name
     if neo4j := _NEO4J_ID.search(name):
         return f":{neo4j[1][:-1]}" if neo4j[1] else "id"

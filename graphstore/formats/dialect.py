@@ -26,6 +26,7 @@ _SAMPLE_ROWS = 50
 _SAMPLE_BYTES = 1 << 14
 _EXCEL_HINT = re.compile(rb'"?sep=([\t -~])"?[,;\t]*(?:\r\n|\r|\n|\Z)', re.IGNORECASE)
 _NETWORKX_EDGE = re.compile(rb"""[^\s",]+ [^\s",]+ \{(\x27[^\n]*)?\}\r?(\n|\Z)""")
+_UNQUOTED_SEPARATOR = re.compile(rb'[^\s"]*[,;|]')
 _COMMENTS = re.compile(rb"(?:[ \t\r\n]*+([#%][^\r\n]*+))+")
 # Below a header `#tag,other` is an edge, so a comment needs a blank after its mark.
 _SPACED_COMMENTS = re.compile(rb"(?:[ \t\r\n]*+[#%]++(?: [^\r\n]*+|(?=[\r\n])))*+")
@@ -58,7 +59,7 @@ def sniff(data: bytes, request: Request) -> Dialect:
         start, comment = comments.end(), comments[1]
     samples = {separator: _sample(data, start, separator) for separator in separators}
 
-    if request.header is not False and (found := _find_header(samples, request)):
+    if request.header is not False and (found := _find_header(data, samples, request)):
         separator, index = found
         rows = samples[separator]
         return Dialect(separator, start, rows[index:], rows[:index], named=True)
@@ -99,7 +100,9 @@ def _known_columns(cells: list[str], request: Request) -> tuple[int, ...] | None
     return tuple(found) if asked and len(found) == len(asked) else known_pair(cells)
 
 
-def _find_header(samples: dict[str, list[Row]], request: Request) -> tuple[str, int] | None:
+def _find_header(
+    data: bytes, samples: dict[str, list[Row]], request: Request
+) -> tuple[str, int] | None:
     """The separator under which one of the first rows has known names, and that row."""
     candidates = []
     for order, (separator, rows) in enumerate(samples.items()):
@@ -112,7 +115,7 @@ def _find_header(samples: dict[str, list[Row]], request: Request) -> tuple[str, 
             leading = max(known) < len(known)
             # A title such as "Flights from Oslo to Rome" has known names too, but no rows to match.
             prose = separator == BLANKS and not (leading and row.filled == len(known))
-            if prose and not _heads(row, rows[index + 1 :], leading):
+            if prose and not _heads(data, row, rows[index + 1 :], leading):
                 continue
             splits_rows = len(row.cells) > 1
             candidates.append((prose and not leading, index, not splits_rows, not leading, order))
@@ -123,10 +126,10 @@ def _find_header(samples: dict[str, list[Row]], request: Request) -> tuple[str, 
     return list(samples)[order], index
 
 
-def _heads(header: Row, below: list[Row], leading: bool) -> bool:
+def _heads(data: bytes, header: Row, below: list[Row], leading: bool) -> bool:
     if any(row.filled == header.filled for row in below):
         return True
-    return leading and not any(re.search("[,;|]", row.cells[0]) for row in below[:1])
+    return leading and not any(_UNQUOTED_SEPARATOR.match(data, row.start) for row in below[:1])
 
 
 def _named_by_comment(
