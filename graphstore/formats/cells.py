@@ -146,4 +146,4 @@ def _comment_rows(leading: pa.Array, widths: Positions, separator: str) -> Mask:
     if separator == BLANKS:
         return np.array(to_numpy(pc.match_substring_regex(leading, pattern="^(#+|%+)$")), np.bool_)
     marked = to_numpy(pc.match_substring_regex(leading, pattern="^[#%]"))
-    return np.logical_and(marked, widths == 1)
+    return np.array(marked & (widths == 1), np.bool_)

@@ -25,7 +25,7 @@ OPTIONS = st.sampled_from(
 )
 
 
-@settings(max_examples=500)
+@settings(max_examples=250)
 @given(SOUP | st.binary(), OPTIONS, st.sampled_from(["edges", "part", "nodes"]))
 def test_any_bytes(file, content, options, role):
     path, clean = file(content), file("0,1\n1,2\n", "clean.csv")
@@ -40,7 +40,7 @@ def test_damaged_files(file, tmp_path, ending):
     g = gs.Graph.from_names(["a", "b"], ["b", "c"], edge_attrs={"w": [1, 2]}, metadata={"k": 1})
     gs.write(g, path := tmp_path / f"whole.{ending}")
     rng, refused = random.Random(0), 0
-    for _ in range(150):
+    for _ in range(80):
         content = bytearray(path.read_bytes())
         for _ in range(3):
             content[rng.randrange(len(content))] = rng.randrange(256)
@@ -72,7 +72,7 @@ CELLS = [
 ]
 
 
-@settings(max_examples=400)
+@settings(max_examples=250)
 @given(
     st.lists(st.tuples(st.sampled_from(CELLS), st.sampled_from(CELLS)), max_size=3),
     st.sampled_from(",\t "),

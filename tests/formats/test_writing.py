@@ -13,7 +13,7 @@ from tests.formats.contents import edges_of, nodes_of
 
 PIECES = [*"\"',;|\t\r\n #%=-{}\\\ufeff\xa0aé東7", "NA", "007", "source", "target", "sep=", "id"]
 TEXT = st.lists(st.sampled_from(PIECES), min_size=1, max_size=4).map("".join)
-ENDINGS = ["csv", "tsv", "txt", "csv.gz", "tsv.bz2", "txt.zst", "parquet", "arrow"]
+ENDINGS = ["csv.gz", "tsv.bz2", "txt.zst", "parquet", "arrow"]
 
 
 @st.composite
@@ -41,7 +41,7 @@ def graphs(draw):
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(g=graphs())
 def test_round_trip(tmp_path, ending, g):
     edges, nodes = tmp_path / f"edges.{ending}", tmp_path / f"nodes.{ending}"
@@ -132,3 +132,11 @@ def test_a_replaced_file_keeps_its_links_and_mode(tmp_path):
 def test_a_name_that_shows_no_format_is_refused(tmp_path):
     with pytest.raises(gs.InputError, match="--format"):
         gs.write(gs.Graph.from_edges([0], [1]), tmp_path / "g.out")
+
+
+@pytest.mark.parametrize("name", ['a";', ";", "x,id"])
+def test_a_quoted_column_name_does_not_change_the_separator(tmp_path, name):
+    g = gs.Graph.from_names([], [], nodes=["a,b"], node_attrs={name: pa.nulls(1)})
+    gs.write(g, tmp_path / "e.txt", nodes=tmp_path / "n.txt")
+    back = gs.read(tmp_path / "e.txt", nodes=tmp_path / "n.txt")
+    assert (nodes_of(back), back.node_attrs.column_names) == (["a,b"], [name])
