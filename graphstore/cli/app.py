@@ -1,16 +1,21 @@
 """The commands, gathered into one program."""
 
+import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import graphstore as gs
 from graphstore.cli import history, inout, order, parts, reach
-from graphstore.cli.output import tolerate_any_encoding
+from graphstore.cli.outcome import COULD_NOT_RUN
+from graphstore.cli.output import say, tolerate_any_encoding
 from graphstore.cli.parsing import Program
 
-app = typer.Typer(cls=Program, add_completion=False, rich_markup_mode=None, no_args_is_help=True)
+# Typer does not export the class of all usage errors, only this one of its kinds.
+_UsageError: Any = typer.BadParameter.__base__
+
+app = typer.Typer(cls=Program, add_completion=False, rich_markup_mode=None)
 for _module in (inout, order, reach, parts, history):
     app.registered_commands += _module.group.commands
 
@@ -38,11 +43,16 @@ def _program(
     """
 
 
+program: Any = typer.main.get_command(app)
+
+
 def run(args: Sequence[str] | None) -> int:
     """Run one command and return its exit status."""
     tolerate_any_encoding()
+    words = list(sys.argv[1:] if args is None else args) or ["--help"]
     try:
-        typer.main.get_command(app).main(args, prog_name="graphstore")
-    except SystemExit as stop:
-        return int(stop.code or 0)
-    return 0
+        return int(program.main(words, prog_name="graphstore", standalone_mode=False) or 0)
+    except _UsageError as error:
+        command = error.ctx.command_path if error.ctx else "graphstore"
+        say(f"{error.format_message()}\nSee how it is used with: {command} --help")
+        return COULD_NOT_RUN

@@ -161,7 +161,7 @@ class Lookup(StoreOption):
             raise InputError(f"{error}\nThat option belongs to: {command}") from error
 
     def _refuse_if_also_stored(self, ref: str) -> None:
-        if ref == "-" or ref.startswith(("./", "../", "/")) or not self.folder.is_dir():
+        if ref == "-" or _is_written_as_path(ref) or not self.folder.is_dir():
             return
         try:
             store = self.open_store()
@@ -194,13 +194,19 @@ class Writing:
     ] = None
 
 
+def _is_written_as_path(ref: str) -> bool:
+    return ref.startswith(("./", "../", "/")) or ref.endswith("/")
+
+
 def _is_file(ref: str) -> bool:
-    # Not `is_file`: a pipe such as <(command) counts. And `Path` would raise on a very long name.
-    return os.path.exists(ref) and not os.path.isdir(ref)  # noqa: PTH110, PTH112
+    """True of pipes too, and of a folder of parts if it is written as a path."""
+    # `Path` would raise on a very long name.
+    exists, is_folder = os.path.exists(ref), os.path.isdir(ref)  # noqa: PTH110, PTH112
+    return exists and (not is_folder or _is_written_as_path(ref))
 
 
 def _looks_like_a_file(ref: str) -> bool:
-    return "@" not in ref and re.search(r"^\.{0,2}/|\.[A-Za-z]\w*$", ref) is not None
+    return "@" not in ref and (_is_written_as_path(ref) or Path(ref).suffix[1:2].isalpha())
 
 
 def _is_empty(folder: Path) -> bool:

@@ -110,7 +110,7 @@ def list_(
 def info(graph: GraphRef, lookup: Lookup, as_json: AsJson = False) -> None:
     """Show a graph's size, shape and attributes."""
     g, version = lookup.resolve(graph)
-    with progress("measuring the graph"):
+    with progress("Measuring the graph"):
         facts = gs.describe(g)
     if as_json:
         print_json({**facts, "version": version_json(version) if version else None})

@@ -46,7 +46,7 @@ def toposort(
     g = lookup.open(graph)
     parts = None
     try:
-        with progress("sorting"):
+        with progress("Sorting"):
             if levels or allow_cycles:
                 parts = gs.topological_generations(g, reverse=reverse, allow_cycles=allow_cycles)
             order = gs.topological_sort(g, reverse=reverse) if parts is None else members(parts)
@@ -93,7 +93,7 @@ def cycles(
     from graphstore.cli.tangles import tangles
 
     g = lookup.open(graph)
-    with progress("looking for cycles"):
+    with progress("Looking for cycles"):
         found = tangles(g)
         edges = named_edges(g, gs.feedback_edges(g)) if cut else None
 
@@ -135,7 +135,7 @@ def components(
     joins its ends whichever way it points.
     """
     g = lookup.open(graph)
-    with progress("finding components"):
+    with progress("Finding components"):
         parts = (gs.strongly_connected_components if strong else gs.weakly_connected_components)(g)
     if as_json:
         print_json({"components": named_parts(g, parts)})

@@ -5,8 +5,8 @@ from itertools import islice
 import numpy as np
 
 import graphstore as gs
-from graphstore.errors import CorruptError
 from graphstore.kernels.gather import take
+from graphstore.query.cycles import layouts_disagree
 
 
 def tangles(g: gs.Graph) -> list[dict[str, list[str]]]:
@@ -34,7 +34,7 @@ def _cycle_from(node: str, steps: dict[str, str]) -> list[str]:
     position: dict[str, int] = {}
     while node not in position:
         if node not in steps:
-            raise CorruptError("the graph is damaged: its edge list and its adjacency disagree")
+            raise layouts_disagree()
         position[node] = len(position)
         node = steps[node]
     return list(position)[position[node] :]

@@ -1,0 +1,72 @@
+from pathlib import Path
+
+import pytest
+
+
+def test_a_file_is_read_on_the_spot(run):
+    Path("g.csv").write_text("p,q\nq,r\n")
+    assert run("toposort g.csv --header").lines == ["q", "r"]
+    assert run("toposort g.csv --no-header").lines == ["p", "q", "r"]
+    assert not Path("graphs").exists()
+
+
+def test_a_file_needs_no_store_even_beside_a_folder_called_graphs(run, table):
+    Path("graphs").mkdir()
+    table("graphs/g.csv", "a>b")
+    assert run("toposort graphs/g.csv").lines == ["a", "b"]
+
+
+def test_a_word_that_is_both_a_file_and_a_graph_is_refused(run, stored, table):
+    table("dag", "p>q")
+    refusal = run("toposort dag", 2).err
+    assert "./dag" in refusal
+    assert "dag@1" in refusal
+    assert run("toposort ./dag").lines == ["p", "q"]
+    assert len(run("toposort dag@1").lines) == 7
+
+
+def test_a_folder_is_read_only_when_written_as_one(run, stored, table):
+    Path("dag").mkdir()
+    table("dag/part-1.csv", "p>q")
+    assert run("toposort dag/").lines == ["p", "q"]
+    assert len(run("toposort dag").lines) == 7
+
+
+@pytest.mark.parametrize("line", ["list", "log g", "info g", "export g out.csv", "why g a b"])
+def test_reading_creates_no_store(run, line):
+    assert "no store at 'graphs'" in run(line, 2).err
+    assert not any(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    ("line", "culprit"),
+    [
+        ("info dog", "'dog'"),
+        ("info dag@7", "dag@7"),
+        ("info typo.csv", "no file 'typo.csv'"),
+        ("info " + "x" * 5000, "xxx"),
+        ("log dog", "'dog'"),
+        ("info dag --no-header", "--no-header"),
+        ("info dag --store .", "store"),
+        ("info dag --store", "--store"),
+        ("info dag --jsno", "--json"),
+        ("info dag extra", "extra"),
+        ("inof dag", "inof"),
+        ("export dag nowhere/out.csv", "nowhere"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_refusal_names_the_culprit(run, stored, line, culprit):
+    assert culprit in run(line, 2).err
+
+
+def test_negative_numbers_are_names(run, table):
+    table("g.csv", "-3>-1 -1>5 5>-.5")
+    assert run("why g.csv -3 -.5").lines == ["-3", "-1", "5", "-.5"]
+    assert run("descendants --depth 1 g.csv -3 --json").json == {"nodes": ["-1"]}
+
+
+def test_numbers_are_names_rather_than_ids(run, table):
+    table("g.csv", "2>1 1>30")
+    assert run("descendants g.csv 1").lines == ["30"]
+    assert "'0'" in run("descendants g.csv 0", 2).err

@@ -1,0 +1,79 @@
+"""What only a real process shows: pipes, signals, the locale and what gets imported."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from subprocess import PIPE
+
+import numpy as np
+import pytest
+
+import graphstore as gs
+
+GRAPHSTORE = [sys.executable, "-m", "graphstore"]
+
+
+def imported_by(*args):
+    command = [sys.executable, "-X", "importtime", "-m", "graphstore", *args]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    return {line.rpartition("|")[2].strip().partition(".")[0] for line in log.splitlines()}
+
+
+@pytest.fixture
+def long_answer():
+    """A process that has begun to print more than a pipe holds."""
+    ids = np.arange(200_000)
+    with gs.Store("graphs") as store:
+        store.save("chain", gs.Graph.from_edges(ids[:-1], ids[1:]))
+    with subprocess.Popen(
+        [*GRAPHSTORE, "toposort", "chain"],
+        stdout=PIPE,
+        stderr=PIPE,
+        # Tests started in the background ignore Ctrl-C, and the child would inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        assert process.stdout.readline() == b"0\n"
+        yield process
+
+
+def test_head_ends_it_quietly(long_answer):
+    long_answer.stdout.close()
+    assert long_answer.stderr.read() == b""
+    assert long_answer.wait() == 141
+
+
+def test_ctrl_c_ends_it_quietly(long_answer):
+    long_answer.send_signal(signal.SIGINT)
+    assert long_answer.communicate()[1] == b""
+    assert long_answer.returncode == 130
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no /dev/full")
+def test_a_full_disk_is_one_message(stored):
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([*GRAPHSTORE, "toposort", "dag"], stdout=full, stderr=PIPE)
+    assert (done.returncode, done.stderr) == (2, b"cannot go on: No space left on device\n")
+
+
+def test_stdin_in_an_ascii_locale():
+    done = subprocess.run(
+        [*GRAPHSTORE, "toposort", "-"],
+        input="source,target\ncafé,图\n".encode(),
+        capture_output=True,
+        env=os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"},
+    )
+    assert (done.returncode, done.stdout) == (0, b"caf\\xe9\n\\u56fe\n")
+
+
+def test_help_imports_nothing_heavy():
+    modules = imported_by("--help")
+    assert "typer" in modules
+    assert not modules & {"numpy", "pyarrow", "sqlalchemy", "rich"}
+
+
+def test_a_query_imports_neither_pandas_nor_alembic(stored):
+    modules = imported_by("cycles", "dag", "--cut")
+    assert "sqlalchemy" in modules
+    assert not modules & {"pandas", "alembic", "rich"}
