@@ -46,6 +46,15 @@ check_toolchain() {
             "python$version-dev" "python$version-devel" "brew install python@$version"
 }
 
+# environment_works FOLDER: false if it is missing, was moved, or has lost its Python.
+environment_works() {
+    if [ -e "$1/bin/pip3" ]; then
+        "$1/bin/pip3" --version
+    else
+        "$1/bin/python" -m ensurepip # One that uv made has no pip, and is worth keeping.
+    fi >/dev/null 2>&1
+}
+
 # make_environment FOLDER MINOR
 make_environment() {
     local python version
@@ -54,6 +63,7 @@ make_environment() {
     "$python" -c 'import ensurepip, venv' 2>/dev/null ||
         missing "$python has no venv module. Install it:" \
             "python$version-venv" "python$version" "brew install python@$version"
+    check_toolchain "$python"
     echo "Making ${1#"$ROOT"/} with Python $version" >&2
     "$python" -m venv --clear "$1"
 }
@@ -84,8 +94,7 @@ prepare() {
     local stamp=$folder/graphstore-installed inputs extra extras='' current=true
     shift 2
 
-    # Running pip's own launcher shows up an environment that was moved, or whose Python is gone.
-    "$folder/bin/pip" --version >/dev/null 2>&1 || make_environment "$folder" "$minor"
+    environment_works "$folder" || make_environment "$folder" "$minor"
 
     # The stamp has a line for the build, then one for each extra.
     inputs=$(build_inputs)
