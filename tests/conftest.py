@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+import graphstore as gs
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -21,3 +23,8 @@ def corpus():
     if not folder:
         pytest.skip("GRAPHSTORE_CORPUS does not name a folder of real graph files")
     return Path(folder)
+
+
+@pytest.fixture
+def store(tmp_path):
+    return gs.Store(tmp_path / "store")

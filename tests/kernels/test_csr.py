@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+
+from graphstore.errors import CorruptError, InputError
+from graphstore.kernels.csr import build_csr
+from graphstore.kernels.threads import thread_count, thread_map
+
+
+def edges(shape, rng, n, m):
+    rows, columns = rng.integers(n, size=(2, m))
+    if shape == "hub":
+        rows[rng.random(m) < 0.9] = n - 1
+    order = {
+        "sorted": np.lexsort((columns, rows)),
+        "by row": np.argsort(rows),
+        "by column": np.argsort(columns),
+    }.get(shape, np.arange(m))
+    return rows[order], columns[order]
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+@pytest.mark.parametrize("shape", ["random", "hub", "sorted", "by row", "by column"])
+@pytest.mark.parametrize(("n", "m"), [(1, 5), (40, 30_000), (70_001, 300_000), (5_000_000, 900)])
+def test_equals_a_plain_sort(shape, dtype, n, m):
+    rows, columns = (ends.astype(dtype) for ends in edges(shape, np.random.default_rng(m), n, m))
+    indptr, indices, edge_ids = build_csr(rows, columns, n)
+    order = np.lexsort((columns, rows))
+    assert np.array_equal(edge_ids, order)
+    assert np.array_equal(indices, columns[order])
+    assert indptr[0] == 0
+    assert np.array_equal(np.diff(indptr), np.bincount(rows, minlength=n))
+
+
+@pytest.mark.parametrize("rows", [[0, 3], [2, 1, -1]])
+def test_a_row_out_of_range_is_damage(rows):
+    with pytest.raises(CorruptError):
+        build_csr(np.array(rows), np.zeros(len(rows), int), 3)
+
+
+def test_the_environment_caps_threads(monkeypatch):
+    monkeypatch.setenv("GRAPHSTORE_THREADS", "1")
+    assert thread_count() == 1
+    monkeypatch.setenv("GRAPHSTORE_THREADS", "many")
+    with pytest.raises(InputError, match="'many'"):
+        thread_count()
+
+
+def test_threads_keep_order_and_pass_on_failures():
+    assert thread_map(lambda x: x * x, range(50)) == [x * x for x in range(50)]
+    with pytest.raises(ZeroDivisionError):
+        thread_map(lambda x: 1 / x, [3, 2, 1, 0, 5])
