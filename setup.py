@@ -19,7 +19,7 @@ extensions = [
     Extension(
         ".".join(source.with_suffix("").parts),
         [source.as_posix()],
-        extra_compile_args=[] if os.name == "nt" else ["-O3", "-g0"],
+        extra_compile_args=["-O3", "-g0"],
     )
     for source in sorted(Path("graphstore").rglob("*.pyx"))
 ]

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from graphstore.graph.buffers import joined, to_numpy
 from graphstore.reporting import quoted
 
 Choice = TypeVar("Choice")
-Items = NDArray[Any] | pa.ChunkedArray | list[Any]
+Items: TypeAlias = NDArray[Any] | pa.ChunkedArray | list[Any]
 
 
 def whole_number(value: Any, name: str, *, least: int = 0) -> int:

@@ -1,6 +1,7 @@
 """What the layers above need of a graph beyond its public methods."""
 
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ from graphstore.graph.graph import Graph
 from graphstore.graph.names import Names
 from graphstore.graph.parts import Parts
 from graphstore.graph.resolving import EdgesLike, NodeLike, NodesLike
-from graphstore.graph.topology import Topology
+from graphstore.graph.topology import Adjacency, Topology
 from graphstore.kernels.arrays import Ids
 from graphstore.reporting import quoted
 
@@ -23,6 +24,7 @@ __all__ = [
     "NodesLike",
     "assemble",
     "label_column",
+    "layout_if_built",
     "one_of",
     "parts_of",
     "resolve_edges",
@@ -55,6 +57,13 @@ def resolve_nodes(graph: Graph, nodes: NodesLike, *, mask: bool = False) -> Ids:
 def resolve_edges(graph: Graph, edges: EdgesLike, *, mask: bool = False) -> Ids:
     """Checked edge ids in the graph's index type, possibly the caller's own array."""
     return resolving.edge_ids(parts_of(graph), edges, mask=mask)
+
+
+def layout_if_built(graph: Graph, name: Literal["csr", "csc"]) -> Adjacency | None:
+    """A layout that is stored or built already, for a query that gains less than building costs."""
+    topology = parts_of(graph).topology
+    layout = topology.outgoing if name == "csr" else topology.incoming
+    return layout.adjacency() if layout.is_built else None
 
 
 def assemble(num_nodes: int, src: Ids, dst: Ids) -> Graph:

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from graphstore.errors import InputError
-from graphstore.graph.buffers import is_text, joined, to_arrow, to_numpy
+from graphstore.graph.buffers import is_text, joined, text_array, to_arrow, to_numpy
 from graphstore.graph.column import Column
 from graphstore.graph.labels import check_unicode, compact, spelled
 from graphstore.graph.once import once
 from graphstore.kernels.arrays import Ids, IndexDType
 from graphstore.kernels.gather import take
-from graphstore.kernels.label_index import build_index, look_up
+from graphstore.kernels.label_index import build_index, look_up, look_up_one
 from graphstore.kernels.labels import parse_integers, read_text, resemblance
 from graphstore.reporting import quoted
 
@@ -104,6 +104,15 @@ class Names:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Names, (self.labels, self._stored_index, self._stored_misleading)
+
+
+def find_name(names: Names | None, num_nodes: int, name: str) -> int:
+    """One name's id, or -1. Text needs no Arrow array, which costs more than the search."""
+    if names is not None and names.is_text:
+        wanted = name.encode("utf-8", "surrogatepass")
+        return look_up_one(names.labels.unchecked(), names.index.numpy(), wanted)
+    labels = pa.chunked_array([text_array([name], "surrogatepass")])
+    return int(find_labels(names, num_nodes, labels, np.dtype(np.int64))[0])
 
 
 def find_labels(

@@ -76,7 +76,7 @@ def number_endpoints(
     numbering = Numbering(text=text)
     with progress("numbering nodes", len(sources)) as advance:
         for rows, batch in _steps(sources, targets):
-            numbering.add(*batch.columns, src[rows], dst[rows])
+            numbering.add(batch.column(0), batch.column(1), src[rows], dst[rows])
             advance(len(batch))
     labels = compact(numbering.labels())
     if is_text(labels.type):

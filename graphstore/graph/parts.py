@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from graphstore.graph.attributes import Columns
 from graphstore.graph.names import Names
+from graphstore.graph.once import once
 from graphstore.graph.topology import Topology
 from graphstore.kernels.arrays import IndexDType
 
@@ -26,6 +27,6 @@ class Parts:
     def num_edges(self) -> int:
         return len(self.topology.src)
 
-    @property
+    @once
     def index_dtype(self) -> IndexDType:
         return self.topology.src.numpy().dtype

@@ -12,7 +12,7 @@ from graphstore.errors import InputError, NodeNotFoundError
 from graphstore.graph.arguments import Items, as_integers, as_items, first_outside, is_integer
 from graphstore.graph.buffers import is_text, joined, to_numpy
 from graphstore.graph.labels import as_labels
-from graphstore.graph.names import Names, find_labels
+from graphstore.graph.names import Names, find_labels, find_name
 from graphstore.graph.parts import Parts
 from graphstore.kernels.arrays import Ids
 from graphstore.reporting import counted, quoted, warn
@@ -47,14 +47,23 @@ def node_id(parts: Parts, node: Any) -> int:
     if not is_single(node):
         raise InputError(f"one node is needed here, not {quoted(node)}\nPass one id or one name.")
     node = _single(node)
-    if is_integer(node) and 0 <= node < parts.num_nodes:
-        _warn_of_plain_ints(parts, [node])
-        return int(node)
-    return int(node_ids(parts, node)[0])
+    if isinstance(node, str):
+        found = find_name(parts.names, parts.num_nodes, node)
+        if found < 0:
+            raise _no_name(parts, node)
+        return found
+    if not is_integer(node):
+        node = as_integers([node], "nodes")[0]
+    if not 0 <= node < parts.num_nodes:
+        raise _no_id(parts, int(node))
+    _warn_of_plain_ints(parts, [node])
+    return int(node)
 
 
 def node_ids(parts: Parts, nodes: Any, *, mask: bool = False, ambiguous: bool = True) -> Ids:
     """Pass `ambiguous=False` where the caller plainly means ids, so an int draws no warning."""
+    if ambiguous and is_single(nodes):
+        return np.array([node_id(parts, nodes)], parts.index_dtype)
     items = _several(nodes, "nodes")
     if mask and (chosen := _chosen(items, parts.num_nodes, "node")) is not None:
         return chosen.astype(parts.index_dtype)

@@ -45,6 +45,10 @@ class Layout:
         _check_fits(self.num_nodes, rows.itemsize)
         return tuple(map(Column.of, build_csr(rows, self._others.numpy(), self.num_nodes)))
 
+    @property
+    def is_built(self) -> bool:
+        return bool(self._stored) or "columns" in vars(self)
+
     def adjacency(self) -> Adjacency:
         indptr, indices, edge_ids = self.columns
         return Adjacency(indptr.numpy(), indices.numpy(), edge_ids.numpy())
@@ -54,8 +58,6 @@ class Layout:
 
 
 def _check_fits(num_nodes: int, id_size: int) -> None:
-    if not hasattr(os, "sysconf"):
-        return
     if num_nodes * id_size > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
         raise InputError(
             f"a graph of {num_nodes:,} nodes does not fit in this machine's memory\n"

@@ -10,7 +10,8 @@ ctypedef fused index_t:
 cdef extern from *:
     """
     #if defined(__GNUC__)
-    #define gs_prefetch(address) __builtin_prefetch(address)
+    /* Without the empty asm, GCC deletes calls to a function that only prefetches. */
+    #define gs_prefetch(address) do { __builtin_prefetch(address); __asm__ volatile(""); } while (0)
     #else
     #define gs_prefetch(address) ((void) 0)
     #endif

@@ -10,6 +10,7 @@ def build_index(array: pa.Array, room: int = 0) -> tuple[NDArray[np.uint64], int
 def look_up(
     array: pa.Array, slots: NDArray[np.uint64], wanted_array: pa.Array, ids: Ids
 ) -> None: ...
+def look_up_one(array: pa.Array, slots: NDArray[np.uint64], wanted: bytes) -> int: ...
 def number_pairs(
     sources_array: pa.Array,
     targets_array: pa.Array,

@@ -128,6 +128,15 @@ def look_up(array, const uint64_t[::1] slots, wanted_array, index_t[::1] ids):
             tick(&steps, 4 * size)
 
 
+def look_up_one(array, const uint64_t[::1] slots, bytes wanted):
+    """The row of one label in `array`, or -1."""
+    cdef Table table = view_table(slots, view_labels(array))
+    cdef Key key
+    key.label.data, key.label.size = <const uint8_t*>wanted, len(wanted)
+    key.hash = hash_label(key.label)
+    return id_in(table.slots[probe(&table, &key)])
+
+
 cdef inline void prefetch_known(
     const Table* table, const int64_t* offsets, const Key* keys, int64_t size
 ) noexcept nogil:

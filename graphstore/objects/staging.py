@@ -49,7 +49,8 @@ class Stage:
     def write(self, batch: pa.RecordBatch) -> tuple[str, int]:
         """Write an object, and return its hash and size."""
         partial = self.folder / f"{uuid.uuid4().hex}.partial"
-        with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o444), "wb") as file:
+        with partial.open("xb") as file:
+            os.fchmod(file.fileno(), os.fstat(file.fileno()).st_mode & 0o444)
             sink = _HashingFile(file)
             with pa.ipc.new_file(sink, batch.schema, options=_WRITE_OPTIONS) as writer:
                 writer.write_batch(batch)

@@ -3,11 +3,10 @@
 import numpy as np
 
 from graphstore.graph import Adjacency, Graph
-from graphstore.graph.internals import assemble, parts_of
+from graphstore.graph.internals import assemble, layout_if_built, parts_of
 from graphstore.kernels import components as kernels
 from graphstore.kernels.arrays import Ids
 from graphstore.query.cycles import peel_sources
-from graphstore.query.layouts import layout_if_built
 from graphstore.query.results import Partition, group_by_label
 
 # A smaller graph fits in the cache, where Tarjan's jumps cost little.

@@ -4,11 +4,10 @@ import numpy as np
 
 from graphstore.errors import CorruptError
 from graphstore.graph import Graph
-from graphstore.graph.internals import parts_of
+from graphstore.graph.internals import layout_if_built, parts_of
 from graphstore.kernels.arrays import Ids
 from graphstore.kernels.gather import take
 from graphstore.kernels.order import back_edge, count_targets, kahn
-from graphstore.query.layouts import layout_if_built
 from graphstore.query.paths import shortest_path
 from graphstore.query.results import Partition, Path
 from graphstore.reporting import counted, quoted

@@ -8,13 +8,13 @@ from graphstore.graph import Graph
 from graphstore.graph.internals import (
     NodeLike,
     NodesLike,
+    layout_if_built,
     resolve_node,
     resolve_nodes,
     whole_number,
 )
 from graphstore.kernels.arrays import Ids
 from graphstore.kernels.search import Search
-from graphstore.query.layouts import layout_if_built
 
 Direction = Literal["out", "in", "both"]
 

@@ -9,6 +9,7 @@ from graphstore.graph import Graph
 from graphstore.graph.internals import (
     EdgesLike,
     NodesLike,
+    layout_if_built,
     one_of,
     resolve_edges,
     resolve_nodes,
@@ -18,7 +19,6 @@ from graphstore.graph.internals import (
 from graphstore.kernels.arrays import Ids
 from graphstore.kernels.induce import Selection, renumber
 from graphstore.kernels.search import overlap
-from graphstore.query.layouts import layout_if_built
 from graphstore.query.reach import Direction, begin_search
 from graphstore.reporting import quoted
 

@@ -130,7 +130,7 @@ class Catalog:
                     f"cannot use {where}: {error}\n"
                     "Check that it is there, its permissions and the free space, then try again."
                 )
-        # Our statements suit the schema, so any other failure means that the file is not as written.
+        # Our statements suit the schema, so any other failure means a changed file.
         return self.damage(quoted(str(error)))
 
     def damage(self, fault: str) -> CorruptError:
