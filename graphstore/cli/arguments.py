@@ -194,6 +194,15 @@ class Writing:
     ] = None
 
 
+def node_name(g: gs.Graph, text: str) -> str:
+    """The name of the node that a NODE argument means. In a model, a value means its producer."""
+    if not isinstance(g, gs.Dataflow):
+        return text
+    from graphstore.dataflow.values import node_meant
+
+    return g.names_of([node_meant(g, text)])[0]
+
+
 def _is_written_as_path(ref: str) -> bool:
     return ref.startswith(("./", "../", "/")) or ref.endswith("/")
 
