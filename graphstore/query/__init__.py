@@ -19,11 +19,13 @@ from graphstore.query.subgraphs import (
     subgraph_between,
 )
 from graphstore.query.summary import describe
+from graphstore.query.unionfind import UnionFind
 
 __all__ = [
     "Partition",
     "Path",
     "Subgraph",
+    "UnionFind",
     "ancestors",
     "condensation",
     "descendants",
