@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 # A layer is imported when one of its names is first used, so that `graphstore --help` loads no
 # NumPy and a worker that is handed a graph loads no SQLAlchemy.
 _LAYERS = {
+    "dataflow": ["Body", "Dataflow", "Op", "Port", "RefRelations", "extract"],
     "errors": [
         "ConflictError",
         "CorruptError",
@@ -26,9 +27,11 @@ _LAYERS = {
     "graph": ["Adjacency", "Edges", "Graph"],
     "ingest": ["import_files"],
     "query": [
+        "FusionChecker",
         "Partition",
         "Path",
         "Subgraph",
+        "UnionFind",
         "ancestors",
         "condensation",
         "descendants",
@@ -53,6 +56,7 @@ _LAYERS = {
 _HOMES = {name: layer for layer, names in _LAYERS.items() for name in names}
 
 if TYPE_CHECKING:
+    from graphstore.dataflow import *  # noqa: F403
     from graphstore.errors import *  # noqa: F403
     from graphstore.formats import *  # noqa: F403
     from graphstore.graph import *  # noqa: F403

@@ -200,7 +200,8 @@ class Graph:
 
     def reverse(self) -> "Graph":
         """The graph with every edge turned round. Nothing is copied; ids and attributes stay."""
-        return Graph._of(replace(self._parts, topology=self._parts.topology.reverse(), blobs={}))
+        topology = self._parts.topology.reverse()
+        return Graph._of(replace(self._parts, topology=topology, blobs={}, structure={}))
 
     def csr(self) -> Adjacency:
         """The out-edges, grouped by source."""
@@ -271,6 +272,10 @@ class Graph:
 
     def _ids(self, nodes: NodesLike) -> Ids:
         return resolving.node_ids(self._parts, nodes)
+
+    def _facts(self) -> dict[str, Any]:
+        """What a subclass adds to `describe`."""
+        return {}
 
     def __repr__(self) -> str:
         parts = self._parts

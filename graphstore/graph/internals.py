@@ -12,7 +12,7 @@ from graphstore.graph.arguments import one_of, whole_number
 from graphstore.graph.column import Column
 from graphstore.graph.graph import Graph
 from graphstore.graph.names import Names
-from graphstore.graph.parts import Parts
+from graphstore.graph.parts import SCOPE_LABELS, Parts
 from graphstore.graph.resolving import EdgesLike, NodeLike, NodesLike
 from graphstore.graph.topology import Adjacency, Topology
 from graphstore.kernels.arrays import Ids
@@ -30,6 +30,7 @@ __all__ = [
     "resolve_edges",
     "resolve_node",
     "resolve_nodes",
+    "scope_labels",
     "select",
     "whole_number",
     "with_ids_as_names",
@@ -64,6 +65,12 @@ def layout_if_built(graph: Graph, name: Literal["csr", "csc"]) -> Adjacency | No
     topology = parts_of(graph).topology
     layout = topology.outgoing if name == "csr" else topology.incoming
     return layout.adjacency() if layout.is_built else None
+
+
+def scope_labels(graph: Graph) -> Ids | None:
+    """Each node's scope, 0 for the top; None if the graph has no scopes. It may be damaged."""
+    labels = parts_of(graph).structure.get(SCOPE_LABELS)
+    return None if labels is None else labels.numpy().astype(graph.index_dtype, copy=False)
 
 
 def assemble(num_nodes: int, src: Ids, dst: Ids) -> Graph:

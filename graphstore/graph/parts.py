@@ -8,6 +8,9 @@ from graphstore.graph.once import once
 from graphstore.graph.topology import Topology
 from graphstore.kernels.arrays import IndexDType
 
+# The array of `Parts.structure` that gives each node's scope, in a graph that has scopes.
+SCOPE_LABELS = "scope_labels"
+
 
 @dataclass(frozen=True, eq=False)
 class Parts:
@@ -18,6 +21,8 @@ class Parts:
     metadata: str = "{}"
     # Opaque bytes by name, such as a model's weights.
     blobs: Columns = field(default_factory=dict)
+    # What a subclass of Graph keeps for itself.
+    structure: Columns = field(default_factory=dict)
 
     @property
     def num_nodes(self) -> int:

@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from graphstore.dataflow import Dataflow
 from graphstore.graph import Graph
 from graphstore.graph.buffers import is_text, to_numpy
 from graphstore.graph.column import Column, take_rows
@@ -16,7 +17,7 @@ from graphstore.objects.files import check_object, damage, object_path, open_obj
 from graphstore.objects.manifest import Entry, Key, Location, Manifest, parse_manifest, too_new
 from graphstore.objects.roles import misfit, parts_from
 
-KINDS: dict[str, type[Graph]] = {kind._KIND: kind for kind in [Graph]}
+KINDS: dict[str, type[Graph]] = {kind._KIND: kind for kind in [Graph, Dataflow]}
 
 # Types whose name every version of Arrow spells alike. Others are checked by length and layout.
 _SIMPLE_TYPES = {"bool", "float", "double", "string", "large_string"} | {

@@ -19,7 +19,7 @@ OUT_ROLES = ("out_indptr", "out_indices", "out_edge_ids")
 IN_ROLES = ("in_indptr", "in_indices", "in_edge_ids")
 # Arrays that can be rebuilt from the others, which are primary.
 DERIVED_ROLES = frozenset({*OUT_ROLES, *IN_ROLES, "name_index"})
-ROLES = DERIVED_ROLES | {"src", "dst", "names", "node_attr", "edge_attr", "blob"}
+ROLES = DERIVED_ROLES | {"src", "dst", "names", "node_attr", "edge_attr", "structure", "blob"}
 
 # An array's role, and its name where a role has several arrays; else "".
 Key = tuple[str, str]

@@ -19,7 +19,12 @@ def columns_of(parts: Parts) -> dict[Key, Column]:
     if parts.names is not None:
         single.update(names=parts.names.labels, name_index=parts.names.index)
     columns = {(role, ""): column for role, column in single.items()}
-    several = {"node_attr": parts.node_attrs, "edge_attr": parts.edge_attrs, "blob": parts.blobs}
+    several = {
+        "node_attr": parts.node_attrs,
+        "edge_attr": parts.edge_attrs,
+        "structure": parts.structure,
+        "blob": parts.blobs,
+    }
     for role, named in several.items():
         columns.update({(role, name): column for name, column in named.items()})
     return columns
@@ -40,7 +45,13 @@ def parts_from(manifest: Manifest, columns: Mapping[Key, Column]) -> Parts:
         names = Names(labels, index, manifest.labels_differ_from_ids)
     metadata = json.dumps(manifest.metadata)
     return Parts(
-        topology, names, with_role("node_attr"), with_role("edge_attr"), metadata, with_role("blob")
+        topology,
+        names,
+        with_role("node_attr"),
+        with_role("edge_attr"),
+        metadata,
+        with_role("blob"),
+        with_role("structure"),
     )
 
 
@@ -59,6 +70,7 @@ def misfit(manifest: Manifest) -> str | None:
         "name_index": ({"uint64"}, None),
         "node_attr": (None, n),
         "edge_attr": (None, m),
+        "structure": (None, None),
         "blob": ({"uint8"}, None),
     }
     for entry in entries.values():

@@ -1,0 +1,8 @@
+"""Operator graphs: ports, nested scopes, ref relations and runnable cuts."""
+
+from graphstore.dataflow.dataflow import Dataflow
+from graphstore.dataflow.extraction import extract
+from graphstore.dataflow.ops import Body, Op, Port
+from graphstore.dataflow.refs import RefRelations
+
+__all__ = ["Body", "Dataflow", "Op", "Port", "RefRelations", "extract"]

@@ -1,0 +1,133 @@
+"""The `Dataflow` class."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from graphstore.dataflow import values
+from graphstore.dataflow.assembling import EDGE_ATTRS, NODE_ATTRS, assemble
+from graphstore.dataflow.expanding import unused_outputs
+from graphstore.dataflow.ops import Body, Op, Port
+from graphstore.dataflow.structure import KIND_NAMES, Kind, Structure
+from graphstore.dataflow.summary import summarise
+from graphstore.errors import InputError
+from graphstore.graph import Graph
+from graphstore.graph.attributes import AttributesLike, Columns
+from graphstore.graph.internals import NodeLike, resolve_node
+from graphstore.graph.metadata import metadata_text
+from graphstore.graph.once import once
+from graphstore.reporting import counted, quoted
+
+
+class Dataflow(Graph):
+    """A graph of operators, with the bodies of branches, loops and calls in the same graph.
+
+    The top-level operators have the ids `0..k-1` in their listed order. Inputs, constants and
+    results are boundary nodes. A body's results point at its operator, and a value that the body
+    captures does too, so every query sees through nesting.
+
+    >>> import graphstore as gs
+    >>> flow = gs.Dataflow.from_ops(
+    ...     [gs.Op("act", "Relu", ["h"], ["y"]), gs.Op("mul", "MatMul", ["x", "w"], ["h"])]
+    ... )
+    >>> flow.inputs, flow.outputs
+    (['x', 'w'], ['y'])
+    >>> flow.names_of(gs.topological_sort(flow, method="dfs"))
+    ['x', 'w', 'mul', 'act', 'output:y']
+    """
+
+    _KIND: ClassVar[str] = "dataflow"
+
+    @once
+    def _structure(self) -> Structure:
+        return Structure(self._parts)
+
+    @staticmethod
+    def from_ops(
+        ops: Iterable[Op],
+        inputs: Iterable[str] | None = None,
+        outputs: Iterable[str] | None = None,
+        *,
+        constants: Mapping[str, Mapping[str, Any]] | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> "Dataflow":
+        """The graph of these operators, listed in any order.
+
+        A value that nobody produces is an input, after those in `inputs`. By default the outputs
+        are the top-level values that nothing uses. `constants` is as for `Body`.
+        """
+        top = Body(ops, () if inputs is None else inputs, (), constants=constants)
+        outputs = unused_outputs(top) if outputs is None else outputs
+        return build(Body(top.ops, top.inputs, outputs, constants=constants), metadata=metadata)
+
+    @property
+    def inputs(self) -> list[str]:
+        """The values that a caller must supply."""
+        return self._structure.values_at(Kind.INPUT)
+
+    @property
+    def outputs(self) -> list[str]:
+        """The values that the graph gives."""
+        return self._structure.values_at(Kind.OUTPUT)
+
+    @property
+    def scopes(self) -> list[str]:
+        """The path of every scope: `""` for the top, else its operator's name, `/` and its own."""
+        return [scope.path for scope in self._structure.scopes]
+
+    def op(self, node: NodeLike) -> Op:
+        """The operator at `node`, with its operands in their order and its bodies."""
+        found = resolve_node(self, node)
+        if (kind := self._structure.kinds[found]) != Kind.OP:
+            raise InputError(
+                f"{quoted(self.names_of(found)[0])} is a boundary node of the kind "
+                f"{KIND_NAMES[kind]!r}\nPass a node whose attribute 'kind' is 'op'."
+            )
+        return self._structure.ops([found])[0]
+
+    def body(self, scope: str = "") -> Body:
+        """The operators and the boundary of a scope, by default of the whole graph."""
+        number = values.scope_number(self._structure, scope)
+        return self._structure.bodies([number])[number]
+
+    def port(self, value: str, scope: str | None = None) -> Port:
+        """The port that defines a value, as seen from `scope`.
+
+        With no scope, that is the top-level value, else the value in the one body that has it.
+        """
+        number = None if scope is None else values.scope_number(self._structure, scope)
+        return values.find_port(self._structure, value, number)
+
+    def value_name(self, port: Port) -> str:
+        """The value that a port defines or reads; `""` if it is left out."""
+        return values.checked_port(self, port)[1]
+
+    def with_attrs(self, nodes: AttributesLike = None, edges: AttributesLike = None) -> Self:
+        """As for a `Graph`, but the columns that describe the operators cannot be replaced."""
+        old, new = self._parts, super().with_attrs(nodes, edges)
+        replaced = [n for n in NODE_ATTRS if new._parts.node_attrs[n] is not old.node_attrs[n]]
+        replaced += [n for n in EDGE_ATTRS if new._parts.edge_attrs[n] is not old.edge_attrs[n]]
+        if replaced:
+            raise InputError(
+                f"the attribute {replaced[0]!r} of a Dataflow follows from its operators\n"
+                "Give your column another name."
+            )
+        return new
+
+    def _facts(self) -> dict[str, Any]:
+        return {"model": summarise(self)}
+
+    def __repr__(self) -> str:
+        operators = counted(int(np.count_nonzero(values.is_operator(self))), "operator")
+        return (
+            f"<Dataflow: {operators} in {counted(len(self._structure.scopes), 'scope')}; "
+            f"{counted(self.num_nodes, 'node')}, {counted(self.num_edges, 'edge')}>"
+        )
+
+
+def build(
+    top: Body, *, metadata: Mapping[str, Any] | None = None, blobs: Columns | None = None
+) -> Dataflow:
+    return Dataflow._of(replace(assemble(top), metadata=metadata_text(metadata), blobs=blobs or {}))

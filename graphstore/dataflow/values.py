@@ -1,0 +1,145 @@
+"""Finding values by name, and the ports that define them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphstore.dataflow.ops import Port, in_scope
+from graphstore.dataflow.structure import Kind, Structure
+from graphstore.errors import InputError, NodeNotFoundError
+from graphstore.graph import Graph
+from graphstore.graph.arguments import is_integer
+from graphstore.graph.buffers import text_array, to_numpy
+from graphstore.graph.column import Column
+from graphstore.graph.internals import parts_of, resolve_node
+from graphstore.graph.names import Names
+from graphstore.reporting import counted, quoted
+
+_MOST_SCOPES_SHOWN = 10
+
+
+class UnknownValueError(NodeNotFoundError, InputError):
+    """To some callers a value is a way to name a node, and to others an argument."""
+
+
+def structure_of(flow: Graph) -> Structure:
+    parts = parts_of(flow)
+    structure = getattr(flow, "_structure", None)
+    if not isinstance(structure, Structure):
+        raise InputError(
+            f"this graph of {counted(parts.num_nodes, 'node')} has no operators\n"
+            "Pass a model: an imported ONNX file, or the result of Dataflow.from_ops."
+        )
+    return structure
+
+
+def is_operator(flow: Graph) -> NDArray[np.bool_]:
+    return np.asarray(structure_of(flow).kinds == Kind.OP)
+
+
+def scope_number(structure: Structure, path: str) -> int:
+    paths = [scope.path for scope in structure.scopes]
+    if path not in paths:
+        raise InputError(f"there is no scope {quoted(path)}\nThe scopes are {_some(paths)}.")
+    return paths.index(path)
+
+
+def definitions(structure: Structure, value: str) -> dict[int, Port]:
+    """The port that defines `value`, in each scope that has one."""
+    import pyarrow.compute as pc  # Slow to import, and every load imports this module.
+
+    if not isinstance(value, str):
+        raise InputError(f"{quoted(value)} is not the name of a value\nPass a str.")
+    outputs = structure.field("outputs")
+    if not value or not len(outputs.values):
+        return {}
+    wanted = text_array([value], "surrogatepass")[0]
+    places = np.flatnonzero(to_numpy(pc.equal(outputs.values, wanted)))
+    offsets = to_numpy(outputs.offsets)
+    places = places[(places >= offsets[0]) & (places < offsets[-1])]
+    nodes = np.searchsorted(offsets, places, side="right") - 1
+    return {
+        int(structure.scope_labels[node]): Port(int(node), "out", int(place - offsets[node]))
+        for node, place in zip(nodes, places, strict=True)
+    }
+
+
+def find_port(structure: Structure, value: str, scope: int | None) -> Port:
+    found = definitions(structure, value)
+    for visible in structure.enclosing(scope or 0):
+        if visible in found:
+            return found[visible]
+    if scope is None and len(found) == 1:
+        return next(iter(found.values()))
+    if not found:
+        raise UnknownValueError(f"there is no value {quoted(value)}\n{_advice(structure, value)}")
+    paths = _some([structure.scopes[number].path for number in found])
+    if scope is None:
+        raise InputError(
+            f"the value {quoted(value)} is ambiguous: it is defined in the scopes {paths}\n"
+            "Choose one with scope= (--scope)."
+        )
+    raise UnknownValueError(
+        f"the value {quoted(value)} cannot be seen {in_scope(structure.scopes[scope].path)}\n"
+        f"It is defined in {paths}."
+    )
+
+
+def _advice(structure: Structure, value: str) -> str:
+    near = Names(Column(structure.field("outputs").values)).near(value)
+    if near := [name for name in near if name]:
+        return f"Did you mean {' or '.join(map(quoted, near))}?"
+    return "A value is an input, a constant, or an output of an operator."
+
+
+def _some(paths: list[str]) -> str:
+    more = len(paths) - _MOST_SCOPES_SHOWN
+    return ", ".join(map(quoted, paths[:_MOST_SCOPES_SHOWN])) + (f" and {more:,} more" * (more > 0))
+
+
+def checked_port(flow: Graph, port: Any) -> tuple[Port, str]:
+    """The port with an id for its node, and the name of the value there."""
+    if not isinstance(port, tuple) or len(port) != 3 or port[1] not in ("in", "out"):
+        raise InputError(
+            f"{quoted(port)} is not a port\n"
+            "Pass Port(node, 'in' or 'out', index), or flow.port(value) for a value's."
+        )
+    node, side, index = port
+    node = resolve_node(flow, np.int64(node) if is_integer(node) and abs(node) < 2**63 else node)
+    (record,) = structure_of(flow).nodes([node])
+    values = record.inputs if side == "in" else record.outputs
+    if not is_integer(index) or not 0 <= index < len(values):
+        raise UnknownValueError(
+            f"the node {quoted(flow.names_of(node)[0])} has no {side} port {quoted(index)}\n"
+            f"It has {counted(len(values), f'{side} port')}, counted from 0."
+        )
+    return Port(node, side, int(index)), values[index]
+
+
+def node_meant(flow: Graph, text: str) -> int:
+    """The node of that name, or the producer of that value, if the two do not differ."""
+    structure = structure_of(flow)
+    producers = definitions(structure, text)
+    if not flow.has_nodes(text)[0]:
+        if producers:
+            return find_port(structure, text, None).node
+        try:
+            return resolve_node(flow, text)
+        except NodeNotFoundError as error:
+            advice = _advice(structure, text)
+            if not advice.startswith("Did"):
+                advice = str(error).rpartition("\n")[2]
+            raise UnknownValueError(f"there is no node or value {quoted(text)}\n{advice}") from None
+    node = resolve_node(flow, text)
+    others = [producers[0]] if 0 in producers else list(producers.values())
+    if not others or others[0].node == node:
+        return node
+    producer = flow.names_of(others[0].node)[0]
+    (record,) = structure.nodes([node])
+    own_value = next((v for v in record.outputs if v and not flow.has_nodes(v)[0]), None)
+    raise InputError(
+        f"{quoted(text)} is ambiguous: it names a {quoted(record.type)} node, and a value that the "
+        f"node {quoted(producer)} produces\nWrite {quoted(producer)} for the producer"
+        + (f", or the node's own output {quoted(own_value)} for the node." if own_value else ".")
+    )
