@@ -6,9 +6,10 @@ from graphstore.objects.loading import Source
 from graphstore.store import lookup
 from graphstore.store.catalog import Catalog
 from graphstore.store.refs import Ref
+from graphstore.store.version import Version
 
 
-def load(catalog: Catalog, ref: Ref, *, verify: bool) -> Graph:
+def load(catalog: Catalog, ref: Ref, *, verify: bool) -> tuple[Version, Graph]:
     tried, missing = None, ""
     while True:
         with catalog.reading() as connection:
@@ -22,6 +23,6 @@ def load(catalog: Catalog, ref: Ref, *, verify: bool) -> Graph:
             source = Source(catalog.path.parent, found.location)
             if verify:
                 source.check_hashes()
-            return source.graph()
+            return found.version, source.graph()
         except MissingObjectError as error:
             tried, missing = found.version.uid, error.path

@@ -20,7 +20,7 @@ from graphstore.objects.durable import writing_to
 from graphstore.objects.saving import GraphWriter, WrittenGraph, bytes_array, single_column
 from graphstore.objects.staging import Stage, all_present, staging
 from graphstore.reporting import progress, quoted
-from graphstore.store import schema
+from graphstore.store import relations, schema
 from graphstore.store.catalog import Catalog, insert_rows
 from graphstore.store.lookup import NEWEST
 from graphstore.store.refs import check_name
@@ -37,6 +37,7 @@ class Request(NamedTuple):
     message: str
     metadata: str
     expect: int | None
+    classes: relations.Rows | None
 
 
 class _Head(NamedTuple):
@@ -51,13 +52,13 @@ class _Head(NamedTuple):
 def request(
     name: str, graph: Graph, message: str, metadata: Mapping[str, Any] | None, expect: int | None
 ) -> Request:
-    """Check one save's arguments before anything is written."""
+    """Check one save's arguments and find its classes, before anything is written or locked."""
     check_name(name)
     parts_of(graph)
     if not isinstance(message, str) or message.encode("utf-8", "replace").decode() != message:
         raise InputError(f"the message is {quoted(message)}\nPass text that is valid Unicode.")
     expect = None if expect is None else whole_number(expect, "expect")
-    return Request(name, graph, message, metadata_text(metadata), expect)
+    return Request(name, graph, message, metadata_text(metadata), expect, relations.rows_of(graph))
 
 
 def save(catalog: Catalog, requests: Sequence[Request]) -> list[Version]:
@@ -103,7 +104,10 @@ def _commit(
         ((heads[version.name].graph_id, version.name, version.number) for version, _ in saved),
         replace=True,
     )
-    _insert_versions(connection, saved, heads, record)
+    first_id = (connection.scalar(select(func.max(versions.c.id))) or 0) + 1
+    _insert_versions(connection, first_id, saved, heads, record)
+    classes = enumerate((wanted.classes for wanted in requests), first_id)
+    relations.insert_classes(connection, [(id_, rows) for id_, rows in classes if rows is not None])
     return [version for version, _ in saved]
 
 
@@ -169,11 +173,11 @@ def _write_record(
 
 def _insert_versions(
     connection: Connection,
+    first_id: int,
     saved: list[tuple[Version, WrittenGraph]],
     heads: dict[str, _Head],
     record: tuple[str, int],
 ) -> None:
-    first_id = (connection.scalar(select(func.max(versions.c.id))) or 0) + 1
     rows, uses, sizes = [], [], dict([record])
     for version_id, (version, graph) in enumerate(saved, first_id):
         rows.append(

@@ -11,7 +11,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 # "GRPH", in the header field by which SQLite files say whose they are.
 APPLICATION_ID = 0x47525048
 
@@ -75,5 +75,30 @@ tags = Table(
     Column("name", Text, primary_key=True),
     Column("version_id", Integer, ForeignKey("versions.id"), nullable=False),
     Index("tags_by_version", "version_id"),
+    sqlite_with_rowid=False,
+)
+
+# A Dataflow has a row here even if it has no classes, which tells "none" from "not worked out".
+ref_rules = Table(
+    "ref_rules",
+    tables,
+    Column("version_id", Integer, ForeignKey("versions.id", ondelete="CASCADE"), primary_key=True),
+    Column("rules_version", Integer, nullable=False),
+)
+
+ref_ports = Table(
+    "ref_ports",
+    tables,
+    Column(
+        "version_id",
+        Integer,
+        ForeignKey("ref_rules.version_id", ondelete="CASCADE"),
+        primary_key=True,
+    ),
+    Column("node", Integer, primary_key=True),
+    Column("side", Text, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("class_number", Integer, nullable=False),
+    Index("ref_ports_by_class", "version_id", "class_number"),
     sqlite_with_rowid=False,
 )

@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
+from graphstore.dataflow import RefRelations
 from graphstore.errors import InputError, StoreError
 from graphstore.graph import Graph
 from graphstore.reporting import quoted
-from graphstore.store import loading, lookup, saving
+from graphstore.store import loading, lookup, relations, saving
 from graphstore.store.catalog import Catalog
 from graphstore.store.opening import absolute_folder, open_catalog
 from graphstore.store.refs import RefLike, check_name, parse_ref
@@ -65,7 +66,17 @@ class Store:
 
         The graph outlives the store, and pickles as a reference that costs a worker no copy.
         """
-        return loading.load(self._catalog, parse_ref(ref), verify=verify)
+        return loading.load(self._catalog, parse_ref(ref), verify=verify)[1]
+
+    def ref_relations(self, ref: RefLike) -> RefRelations:
+        """The ref-relation classes of a stored `Dataflow`, answered from the catalog's indexes.
+
+        The answers are those of `RefRelations(store.load(ref))`, without the work of finding every
+        class. They stay those of this version, whatever is saved later.
+        """
+        return relations.open_relations(
+            self._catalog, parse_ref(ref), may_write=not self._read_only
+        )
 
     def resolve(self, ref: RefLike) -> Version:
         """The version that `ref` means now."""
