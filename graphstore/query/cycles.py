@@ -72,13 +72,22 @@ def cyclic_labels(g: Graph, components: Partition) -> Ids:
 
 
 def cycle_text(g: Graph, cycle: Path) -> str:
-    """`a -> b -> a`, safe to print, with the middle of a long cycle left out."""
+    """`a -> b -> a`, safe to print, with the middle of a long cycle left out.
+
+    A step that is no edge, but joins two nodes of a fused group, is shown as `~`.
+    """
     nodes = np.append(cycle.nodes, cycle.nodes[:1])
     if len(cycle.nodes) <= _MOST_NAMES_SHOWN:
-        return " -> ".join(_shown(g, nodes))
+        return _walk_text(g, nodes, cycle.edges)
     half = _MOST_NAMES_SHOWN // 2
-    gap = f"({counted(len(nodes) - 2 * half, 'more node')})"
-    return " -> ".join([*_shown(g, nodes[:half]), gap, *_shown(g, nodes[-half:])])
+    start = _walk_text(g, nodes[:half], cycle.edges[: half - 1])
+    end = _walk_text(g, nodes[-half:], cycle.edges[1 - half :])
+    return f"{start} -> ({counted(len(nodes) - 2 * half, 'more node')}) -> {end}"
+
+
+def _walk_text(g: Graph, nodes: Ids, edges: Ids) -> str:
+    joints = ["", *(" ~ " if edge < 0 else " -> " for edge in edges)]
+    return "".join(joint + name for joint, name in zip(joints, _shown(g, nodes), strict=True))
 
 
 def _shown(g: Graph, nodes: Ids) -> list[str]:
