@@ -11,6 +11,7 @@ from importlib.metadata import version
 
 import numpy as np
 from answers import WrongAnswerError, require
+from fusion_rows import FUSION_ROWS
 from rows import ROWS, Entrant, Row
 from shapes import EDGES_PER_NODE, SHAPES, Workload
 
@@ -19,6 +20,7 @@ import graphstore as gs
 Times = dict[str, float]  # Each library's best time, in seconds.
 
 OURS = "graphstore"
+ALL_ROWS = [*ROWS, *FUSION_ROWS]
 
 
 def run_once(entrant: Entrant, workload: Workload) -> tuple[float, object]:
@@ -93,9 +95,9 @@ def main() -> None:
     parser.add_argument("--nodes", type=int, default=1_000_000, help="of each generated graph")
     parser.add_argument("--repeats", type=int, default=5, help="timed runs of each call")
     args = parser.parse_args()
-    rows = [r for r in ROWS if any(word.lower() in r.work.lower() for word in args.work or [""])]
+    rows = [r for r in ALL_ROWS if any(w.lower() in r.work.lower() for w in args.work or [""])]
     if not rows:
-        parser.error(f"no such row among: {'; '.join(row.work for row in ROWS)}")
+        parser.error(f"no such row among: {'; '.join(row.work for row in ALL_ROWS)}")
     if args.nodes < 100 or args.repeats < 1:
         parser.error("--nodes must be at least 100, and --repeats at least 1")
 
