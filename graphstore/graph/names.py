@@ -97,13 +97,18 @@ class Names:
             np.argpartition(-scores, _SHORTLIST)[:_SHORTLIST] if len(scores) > _SHORTLIST else None
         )
         shortlist = self.of(np.arange(len(scores)) if best is None else np.sort(best))
-        # difflib is quadratic in a name's length.
-        by_key = {known[:200].casefold(): known for known in reversed(shortlist)}
-        matches = difflib.get_close_matches(name[:200].casefold(), by_key, _SUGGESTIONS)
-        return [by_key[match] for match in matches]
+        ranked = sorted(((_likeness(name, known), known) for known in shortlist), reverse=True)
+        return [known for likeness, known in ranked[:_SUGGESTIONS] if likeness]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Names, (self.labels, self._stored_index, self._stored_misleading)
+
+
+def _likeness(name: str, known: str) -> float:
+    """0 unless the two are close. The same letters count too, in case some are swapped."""
+    # difflib is quadratic in a name's length.
+    matcher = difflib.SequenceMatcher(None, name[:200].casefold(), known[:200].casefold())
+    return matcher.ratio() + matcher.quick_ratio() if matcher.ratio() >= 0.6 else 0
 
 
 def find_name(names: Names | None, num_nodes: int, name: str) -> int:

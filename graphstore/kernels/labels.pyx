@@ -90,9 +90,9 @@ def parse_integers(array):
     return values_array, plain_array
 
 
-cdef inline int letter_pair(const uint8_t* text) noexcept nogil:
+cdef inline int letter_pair(uint8_t first, uint8_t second) noexcept nogil:
     # Setting bit 5 folds ASCII case; what else it merges does no harm to a suggestion.
-    return (text[0] | 0x20) << 8 | text[1] | 0x20
+    return (first | 0x20) << 8 | second | 0x20
 
 
 def resemblance(array, bytes wanted):
@@ -103,14 +103,16 @@ def resemblance(array, bytes wanted):
     cdef uint8_t[::1] is_wanted = np.zeros(1 << 16, np.uint8)
     cdef int64_t wanted_size = len(wanted), i, position, shared, steps = 0
     cdef Label label
-    for position in range(wanted_size - 1):
-        is_wanted[letter_pair(<const uint8_t*>wanted + position)] = True
+    # Also the pairs that the name would have if two of its letters had not been swapped.
+    for pairs in zip(wanted, wanted[1:]), zip(wanted[1:], wanted), zip(wanted, wanted[2:]):
+        for first, second in pairs:
+            is_wanted[letter_pair(first, second)] = True
     with nogil:
         for i in range(labels.count):
             read_label(&labels, i, &label)
             shared = 0
             for position in range(label.size - 1):
-                shared += is_wanted[letter_pair(label.data + position)]
+                shared += is_wanted[letter_pair(label.data[position], label.data[position + 1])]
             scores[i] = 2.0 * min(shared, wanted_size) / (label.size + wanted_size + 1)
             tick(&steps, label.size)
     return scores_array

@@ -95,6 +95,8 @@ def test_an_unknown_name_gets_near_misses():
         assert str(caught.value).startswith(
             f"there is no node named '{typo}'\nDid you mean 'libssl3'"
         )
+    with pytest.raises(KeyError, match="Did you mean 'git'"):
+        gs.Graph.from_edges([], [], names=[*names, "gtick", "git"]).successors("gti")
     with pytest.raises(gs.NodeNotFoundError, match="udc80"):
         g.ids_of("\udc80")
 
