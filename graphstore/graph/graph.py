@@ -243,8 +243,9 @@ class Graph:
     def edges(self, order: Literal["id", "srcdst"] = "id") -> Edges:
         """Every edge, by id or else by source, target and id."""
         if one_of(order, "order", ["id", "srcdst"]) == "srcdst":
-            return rows.all_edges(self.csr())
-        return Edges(*self.coo(), np.arange(self.num_edges, dtype=self.index_dtype))
+            return rows.edges_at(self.csr(), np.arange(self.num_nodes, dtype=self.index_dtype))
+        ids = np.arange(self.num_edges, dtype=self.index_dtype)
+        return rows.checked(Edges(*self.coo(), ids), self.num_nodes, self.num_edges)
 
     def has_nodes(self, nodes: NodesLike) -> NDArray[np.bool_]:
         """Whether each id or name is a node."""
@@ -268,7 +269,8 @@ class Graph:
         """The two ends of each of these edges."""
         found = resolving.edge_ids(self._parts, ids).copy()
         src, dst = self.coo()
-        return Edges(take(src, found), take(dst, found), found)
+        edges = Edges(take(src, found), take(dst, found), found)
+        return rows.checked(edges, self.num_nodes, self.num_edges)
 
     def _ids(self, nodes: NodesLike) -> Ids:
         return resolving.node_ids(self._parts, nodes)

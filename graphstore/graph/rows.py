@@ -7,7 +7,7 @@ import numpy as np
 from graphstore.errors import InputError
 from graphstore.graph.topology import Adjacency
 from graphstore.kernels.arrays import Ids
-from graphstore.kernels.gather import pair_spans, row_spans, take
+from graphstore.kernels.gather import check_ids, pair_spans, row_spans, take
 
 
 class Edges(NamedTuple):
@@ -18,9 +18,18 @@ class Edges(NamedTuple):
     ids: Ids
 
 
+def checked(edges: Edges, num_nodes: int, num_edges: int) -> Edges:
+    """Damage must not be handed on as ids, which would pass for the caller's own mistake."""
+    for ids, limit in zip(edges, (num_nodes, num_nodes, num_edges), strict=True):
+        check_ids(ids, limit)
+    return edges
+
+
 def neighbours(adjacency: Adjacency, node: int) -> Ids:
     (start,), (size,) = _spans(adjacency, np.array([node], adjacency.indptr.dtype))
-    return adjacency.indices[start : start + size]
+    row = adjacency.indices[start : start + size]
+    check_ids(row, len(adjacency.indptr) - 1)
+    return row
 
 
 def degrees(adjacency: Adjacency, nodes: Ids | None) -> Ids:
@@ -32,11 +41,6 @@ def degrees(adjacency: Adjacency, nodes: Ids | None) -> Ids:
 def edges_at(adjacency: Adjacency, nodes: Ids) -> Edges:
     """The rows of `nodes`, one after another, with each row's own node as `src`."""
     return _edges_in_spans(adjacency, nodes, *_spans(adjacency, nodes))
-
-
-def all_edges(adjacency: Adjacency) -> Edges:
-    nodes = np.arange(len(adjacency.indptr) - 1, dtype=adjacency.indptr.dtype)
-    return Edges(np.repeat(nodes, degrees(adjacency, nodes)), adjacency.indices, adjacency.edge_ids)
 
 
 def multiplicities(adjacency: Adjacency, src: Ids, dst: Ids) -> Ids:
@@ -56,11 +60,9 @@ def _edges_in_spans(adjacency: Adjacency, nodes: Ids, starts: Ids, sizes: Ids) -
     shifts = starts - (sizes.cumsum(dtype=np.int64) - sizes)
     positions = np.repeat(shifts, sizes)
     positions += np.arange(len(positions))
-    return Edges(
-        np.repeat(nodes, sizes),
-        take(adjacency.indices, positions),
-        take(adjacency.edge_ids, positions),
-    )
+    others, ids = take(adjacency.indices, positions), take(adjacency.edge_ids, positions)
+    edges = Edges(np.repeat(nodes, sizes), others, ids)
+    return checked(edges, len(adjacency.indptr) - 1, len(adjacency.indices))
 
 
 def _paired(src: Ids, dst: Ids) -> tuple[Ids, Ids]:

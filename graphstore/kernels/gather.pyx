@@ -30,6 +30,15 @@ def _take(const bits_t[::1] values, const index_t[::1] ids, bits_t[::1] taken):
             taken[i] = values[ids[i]]
 
 
+def check_ids(const index_t[::1] ids, int64_t limit):
+    """Raise CorruptError unless every id is in 0..limit-1."""
+    cdef int64_t i
+    with nogil:
+        for i in range(ids.shape[0]):
+            if outside(ids[i], limit):
+                damaged("an id is out of range")
+
+
 def row_spans(const index_t[::1] indptr, int64_t num_edges, const index_t[::1] rows):
     """Where each of `rows` starts in a CSR, and how many entries it has."""
     starts_array, sizes_array = np.empty((2, rows.shape[0]), f"i{sizeof(index_t)}")

@@ -93,7 +93,8 @@ def test_damaged_arrays_give_an_answer_or_a_corrupt_error():
         lambda g: (g.out_edges(nodes), g.in_edges(nodes)),
         lambda g: (g.edges("srcdst"), g.is_multigraph),
         lambda g: [g.edge_ids(v, nodes) for v in nodes],
-        lambda g: [g.predecessors(v) for v in nodes],
+        lambda g: [g.names_of(g.predecessors(v)) for v in nodes],
+        lambda g: g.names_of(g.find_edges(g.in_edges(nodes).ids).dst),
         lambda g: g.astype("int64").csr(),
     ]
     for g in damaged_copies(random_graph(12, 30), np.random.default_rng(0), 150):
