@@ -27,6 +27,7 @@ _LAYERS = {
     "graph": ["Adjacency", "Edges", "Graph"],
     "ingest": ["import_files"],
     "query": [
+        "Diff",
         "FusionChecker",
         "Partition",
         "Path",
@@ -36,6 +37,7 @@ _LAYERS = {
         "condensation",
         "descendants",
         "describe",
+        "diff",
         "distances",
         "edge_subgraph",
         "feedback_edges",

@@ -6,6 +6,7 @@ from graphstore.kernels.arrays import Ids
 
 INDEX_ENCODING: str
 
+def hash_labels(array: pa.Array) -> NDArray[np.uint64]: ...
 def build_index(array: pa.Array, room: int = 0) -> tuple[NDArray[np.uint64], int]: ...
 def look_up(
     array: pa.Array, slots: NDArray[np.uint64], wanted_array: pa.Array, ids: Ids

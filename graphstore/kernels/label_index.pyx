@@ -47,6 +47,20 @@ cdef inline uint64_t hash_label(Label label) noexcept nogil:
     return state ^ state >> 47
 
 
+def hash_labels(array):
+    """The hash of each label."""
+    cdef Labels labels = view_labels(array)
+    hashes_array = np.empty(labels.count, np.uint64)
+    cdef uint64_t[::1] hashes = hashes_array
+    cdef Label label
+    cdef int64_t i
+    with nogil:
+        for i in range(labels.count):
+            read_label(&labels, i, &label)
+            hashes[i] = hash_label(label)
+    return hashes_array
+
+
 cdef inline int64_t id_in(uint64_t slot) noexcept nogil:
     """-1 for an empty slot."""
     return <int64_t>(slot & ((<uint64_t>1 << ID_BITS) - 1)) - 1

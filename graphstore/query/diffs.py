@@ -1,0 +1,199 @@
+"""What differs between two graphs, by name."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from graphstore.graph import Adjacency, Graph
+from graphstore.graph.buffers import to_arrow
+from graphstore.graph.internals import assemble, label_column, parts_of
+from graphstore.graph.names import find_labels
+from graphstore.graph.once import once
+from graphstore.kernels.arrays import Ids, IndexDType, index_dtype_for
+from graphstore.kernels.csr import build_csr
+from graphstore.kernels.gather import take
+from graphstore.kernels.matching import Fate, match_edges
+from graphstore.query.components import strongly_connected_components
+from graphstore.query.cycles import layouts_disagree
+from graphstore.query.fingerprints import Hashes, fingerprints
+from graphstore.query.paths import shortest_path
+
+
+class _Found(NamedTuple):
+    """Ascending ids: the old graph's for what was removed, else the new one's."""
+
+    added_nodes: Ids
+    removed_nodes: Ids
+    changed_nodes: Ids
+    added_edges: Ids
+    removed_edges: Ids
+    changed_edges: Ids
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diff:
+    """What `diff` found. It is false if the graphs are equal.
+
+    Nodes are names and edges are (source, target) pairs of names, one for each parallel edge.
+    Each list is made on first use, so `counts` is cheap however much differs.
+    """
+
+    _old: Graph
+    _new: Graph
+    _found: _Found
+    # The added edges between nodes that no edge joined before.
+    _new_links: Ids
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The lengths of the six lists of nodes and edges."""
+        return {name: len(ids) for name, ids in self._found._asdict().items()}
+
+    @once
+    def added_nodes(self) -> list[str]:
+        """The nodes that only the new graph has."""
+        return self._new.names_of(self._found.added_nodes)
+
+    @once
+    def removed_nodes(self) -> list[str]:
+        """The nodes that only the old graph has."""
+        return self._old.names_of(self._found.removed_nodes)
+
+    @once
+    def changed_nodes(self) -> list[str]:
+        """The nodes whose attributes differ."""
+        return self._new.names_of(self._found.changed_nodes)
+
+    @once
+    def added_edges(self) -> list[tuple[str, str]]:
+        """The edges that only the new graph has."""
+        return _name_pairs(self._new, self._found.added_edges)
+
+    @once
+    def removed_edges(self) -> list[tuple[str, str]]:
+        """The edges that only the old graph has."""
+        return _name_pairs(self._old, self._found.removed_edges)
+
+    @once
+    def changed_edges(self) -> list[tuple[str, str]]:
+        """The edges whose attributes differ."""
+        return _name_pairs(self._new, self._found.changed_edges)
+
+    @once
+    def new_cycles(self) -> list[list[str]]:
+        """Cycles that the old graph does not have: one in each strong component that has any.
+
+        Each lists its nodes once, beginning with the two ends of an added edge.
+        """
+        return _cycles_through(self._new, self._new_links)
+
+    def __bool__(self) -> bool:
+        return any(self.counts.values())
+
+    def __repr__(self) -> str:
+        changes = [f"{name}={count:,}" for name, count in self.counts.items() if count]
+        return f"<Diff: {', '.join(changes) or 'equal'}>"
+
+
+def diff(old: Graph, new: Graph) -> Diff:
+    """Compare two graphs by their names, whatever the order of their nodes and edges.
+
+    Parallel edges count: equal ones pair up first, then the others as changed, and any left over
+    are added or removed. Attributes are compared by value, and metadata is not compared.
+
+    >>> import graphstore as gs
+    >>> old = gs.Graph.from_names(["app", "db"], ["db", "log"])
+    >>> changes = gs.diff(old, gs.Graph.from_names(["db", "app"], ["app", "db"]))
+    >>> changes.removed_nodes, changes.added_edges, changes.new_cycles
+    (['log'], [('db', 'app')], [['db', 'app']])
+    """
+    old_parts, new_parts = parts_of(old), parts_of(new)
+    dtype = index_dtype_for(old.num_nodes + new.num_nodes, max(old.num_edges, new.num_edges))
+    new_ids = _new_ids(old, new, dtype)
+    kept, removed = np.flatnonzero(new_ids >= 0), np.flatnonzero(new_ids < 0)
+    is_added, is_changed = np.ones(new.num_nodes, bool), np.zeros(new.num_nodes, bool)
+    is_added[new_ids[kept]] = False
+    before = fingerprints(old_parts.node_attrs, old.num_nodes)[kept]
+    after = fingerprints(new_parts.node_attrs, new.num_nodes)[new_ids[kept]]
+    is_changed[new_ids[kept]] = before != after
+
+    new_ids[removed] = np.arange(new.num_nodes, new.num_nodes + len(removed))
+    old_fates, new_fates = _fates(old, new, new_ids, new.num_nodes + len(removed))
+    found = _Found(
+        np.flatnonzero(is_added),
+        removed,
+        np.flatnonzero(is_changed),
+        new_fates.edges(Fate.EXTRA, Fate.ALONE),
+        old_fates.edges(Fate.EXTRA, Fate.ALONE),
+        new_fates.edges(Fate.CHANGED, Fate.CHANGED),
+    )
+    return Diff(old, new, found, new_fates.edges(Fate.ALONE, Fate.ALONE))
+
+
+def _new_ids(old: Graph, new: Graph, dtype: IndexDType) -> Ids:
+    """The new id of each old node, or -1."""
+    labels = label_column(old)
+    if labels is None:
+        labels = to_arrow(np.arange(old.num_nodes, dtype=np.int64))
+    return find_labels(parts_of(new).names, new.num_nodes, pa.chunked_array([labels]), dtype)
+
+
+class _Fates(NamedTuple):
+    """What became of each entry of a CSR."""
+
+    fates: NDArray[np.uint8]
+    edge_ids: Ids
+
+    def edges(self, first: Fate, last: Fate) -> Ids:
+        ids = np.sort(self.edge_ids[(self.fates >= first) & (self.fates <= last)])
+        if len(ids) and not 0 <= ids[0] <= ids[-1] < len(self.fates):
+            raise layouts_disagree()
+        return ids
+
+
+def _fates(old: Graph, new: Graph, new_ids: Ids, num_nodes: int) -> tuple[_Fates, _Fates]:
+    if np.array_equal(new_ids, np.arange(len(new_ids))):
+        old_rows = old.csr()
+    else:
+        src, dst = (take(new_ids, ends) for ends in old.coo())
+        old_rows = Adjacency(*build_csr(src, dst, num_nodes))
+    has_attrs = bool(parts_of(old).edge_attrs or parts_of(new).edge_attrs)
+
+    def side(g: Graph, rows: Adjacency) -> tuple[Ids, Ids, Hashes]:
+        hashes = np.empty(0, np.uint64)
+        if has_attrs:
+            hashes = take(fingerprints(parts_of(g).edge_attrs, g.num_edges), rows.edge_ids)
+        indptr, indices = (array.astype(new_ids.dtype, copy=False) for array in rows[:2])
+        return indptr, indices, hashes
+
+    old_fates, new_fates = match_edges(*side(old, old_rows), *side(new, new.csr()))
+    return _Fates(old_fates, old_rows.edge_ids), _Fates(new_fates, new.csr().edge_ids)
+
+
+def _name_pairs(g: Graph, edges: Ids) -> list[tuple[str, str]]:
+    src, dst, _ = g.find_edges(edges)
+    return list(zip(g.names_of(src), g.names_of(dst), strict=True))
+
+
+def _cycles_through(g: Graph, edges: Ids) -> list[list[str]]:
+    """A shortest cycle through the first of `edges` that lies in each strong component."""
+    if len(edges) == 0:
+        return []
+    labels = strongly_connected_components(g).labels
+    src, dst, _ = g.find_edges(edges)
+    closing = np.flatnonzero(take(labels, src) == take(labels, dst))
+    closing = closing[np.unique(labels[src[closing]], return_index=True)[1]]
+    within = g
+    if len(closing) > 1:
+        # Or each search could stray through all that lies beyond its component.
+        inner = np.equal(*(take(labels, ends) for ends in g.coo()))
+        within = assemble(g.num_nodes, g.coo()[0][inner], g.coo()[1][inner])
+    cycles = []
+    for source, target in zip(src[closing], dst[closing], strict=True):
+        if (way_back := shortest_path(within, target, source)) is None:
+            raise layouts_disagree()
+        cycles.append(g.names_of(np.roll(way_back.nodes, 1)))
+    return cycles
