@@ -10,6 +10,7 @@ __all__ = [
     "GraphStoreError",
     "GraphStoreWarning",
     "InputError",
+    "MissingPackageError",
     "NodeNotFoundError",
     "StoreError",
 ]
@@ -53,6 +54,10 @@ class ConflictError(GraphStoreError):
 
 class StoreError(GraphStoreError):
     """The store cannot be opened, read or written."""
+
+
+class MissingPackageError(GraphStoreError, ImportError):
+    """An optional package that this feature needs is not installed."""
 
 
 class GraphStoreWarning(UserWarning):

@@ -19,10 +19,17 @@ from graphstore.reporting import quoted
 GraphRef = Annotated[
     str, Argument(metavar="GRAPH", help="A stored graph, as name or name@version, or a file.")
 ]
-Nodes = Annotated[list[str], Argument(metavar="NODE...", help="Names of nodes.")]
+Nodes = Annotated[list[str], Argument(metavar="NODE...", help="Names of nodes or values.")]
 AsJson = Annotated[bool, Option("--json", help="Print the answer as a JSON object.")]
 Message = Annotated[
     str, Option("--message", "-m", metavar="TEXT", help="A remark to keep with the version.")
+]
+ExternalData = Annotated[
+    bool | None,
+    Option(
+        "--external-data/--no-external-data",
+        help="Put a model's weights in a file beside it, or inside it.",
+    ),
 ]
 
 
@@ -192,6 +199,23 @@ class Writing:
         bool | None,
         Option("--guard-formulas", help="Keep a spreadsheet from running cells as formulas."),
     ] = None
+
+
+@dataclass(frozen=True)
+class Exporting(Writing):
+    """How to write a graph that may be a model."""
+
+    external_data: ExternalData = None
+
+
+def as_model(g: gs.Graph, ref: str, needed_by: str) -> gs.Dataflow:
+    """`g`, which the GRAPH argument `ref` stood for, unless it is a plain graph."""
+    if not isinstance(g, gs.Dataflow):
+        raise InputError(
+            f"{quoted(ref)} is a plain graph, and {needed_by} is for models\n"
+            "Give it an ONNX file, or a graph that was imported from one."
+        )
+    return g
 
 
 def node_name(g: gs.Graph, text: str) -> str:

@@ -9,11 +9,11 @@ from typer import Argument, Option
 import graphstore as gs
 from graphstore.cli.arguments import (
     AsJson,
+    Exporting,
     GraphRef,
     Lookup,
     Message,
     StoreOption,
-    Writing,
     given,
     reading_option,
 )
@@ -21,7 +21,7 @@ from graphstore.cli.output import print_json, print_table
 from graphstore.cli.parsing import Group
 from graphstore.cli.saving import print_versions, save_graph, version_json, write_graph
 from graphstore.errors import InputError
-from graphstore.reporting import note, progress, quoted
+from graphstore.reporting import counted, note, progress, quoted
 
 group = Group("In and out")
 
@@ -51,7 +51,7 @@ class Reading(Lookup):
 @group.command("import", "deps.csv.gz", "calls.tsv --name calls --source caller --target callee")
 def import_(
     files: Annotated[
-        list[str], Argument(metavar="FILE...", help="Edge tables, read as one; - is stdin.")
+        list[str], Argument(metavar="FILE...", help="A model, or edge tables; - is stdin.")
     ],
     reading: Reading,
     name: Annotated[
@@ -73,13 +73,28 @@ def import_(
     reading.check_can_save(name)
     g = gs.read(files[0] if len(files) == 1 else files, **given(reading))
     save_graph(g, name, reading, message, as_json)
+    if isinstance(g, gs.Dataflow):
+        note(_model_text(g))
+
+
+def _model_text(flow: "gs.Dataflow") -> str:
+    from graphstore.dataflow.summary import summarise
+
+    model = summarise(flow)
+    return (
+        f"a model of {counted(sum(model['operators'].values()), 'operator')} "
+        f"in {counted(len(model['scopes']), 'scope')}, "
+        f"with {counted(len(model['inputs']), 'input')}, "
+        f"{counted(len(model['outputs']), 'output')} "
+        f"and {counted(model['weight_bytes'], 'byte')} of weights"
+    )
 
 
 @group.command("export", "deps deps.parquet", "deps@2 edges.csv --nodes nodes.csv")
 def export(
     graph: GraphRef,
     file: Annotated[str, Argument(metavar="FILE", help="The file to write; - is stdout.")],
-    writing: Writing,
+    writing: Exporting,
     lookup: Lookup,
     as_json: AsJson = False,
 ) -> None:
@@ -108,7 +123,10 @@ def list_(
 
 @group.command("info", "deps", "edges.csv --json")
 def info(graph: GraphRef, lookup: Lookup, as_json: AsJson = False) -> None:
-    """Show a graph's size, shape and attributes."""
+    """Show a graph's size, shape and attributes.
+
+    Of a model, also its operators by type, scopes, inputs, outputs and weight bytes.
+    """
     g, version = lookup.resolve(graph)
     with progress("Measuring the graph"):
         facts = gs.describe(g)
@@ -116,7 +134,22 @@ def info(graph: GraphRef, lookup: Lookup, as_json: AsJson = False) -> None:
         print_json({**facts, "version": version_json(version) if version else None})
         return
     facts = {"graph": version.ref if version else graph, **facts}
-    print_table([(_label(key), _fact_text(key, value)) for key, value in facts.items()])
+    model = facts.pop("model", None)
+    rows = [(_label(key), _fact_text(key, value)) for key, value in facts.items()]
+    print_table(rows + _model_rows(model) if model else rows)
+
+
+def _model_rows(model: dict[str, Any]) -> list[tuple[str, str]]:
+    """A total for each list, then its entries, one a line."""
+    return [
+        ("inputs", ", ".join(model["inputs"]) or "none"),
+        ("outputs", ", ".join(model["outputs"]) or "none"),
+        ("weight bytes", f"{model['weight_bytes']:,}"),
+        ("operators", f"{sum(model['operators'].values()):,}"),
+        *(("", f"{count:,} {kind}") for kind, count in model["operators"].items()),
+        ("scopes", f"{len(model['scopes']):,}"),
+        *(("", scope or "(top)") for scope in model["scopes"]),
+    ]
 
 
 def _label(key: str) -> str:

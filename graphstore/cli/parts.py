@@ -5,10 +5,9 @@ from typing import Annotated, Any
 from typer import Option
 
 import graphstore as gs
-from graphstore.cli.arguments import AsJson, GraphRef, Lookup, Message, Nodes, Writing, given
+from graphstore.cli.arguments import AsJson, GraphRef, Lookup, Message, Nodes, Writing, node_name
 from graphstore.cli.parsing import Group
-from graphstore.cli.saving import save_graph, write_graph
-from graphstore.errors import InputError
+from graphstore.cli.saving import Destination, Output, Save
 
 group = Group("Parts")
 
@@ -29,12 +28,8 @@ def subgraph(
     direction: Annotated[
         str, Option("--direction", metavar="WAY", help="Hop along edges: out (default), in, both.")
     ] = "out",
-    output: Annotated[
-        str | None, Option("--output", "-o", metavar="FILE", help="Write it here; - is stdout.")
-    ] = None,
-    save: Annotated[
-        str | None, Option("--save", metavar="NAME", help="Save it in the store under this name.")
-    ] = None,
+    output: Output = None,
+    save: Save = None,
     message: Message = "",
     as_json: AsJson = False,
 ) -> None:
@@ -44,28 +39,10 @@ def subgraph(
     """
     from graphstore.graph.internals import with_ids_as_names
 
-    _check_destination(output, save, writing, message)
-    if save is not None:
-        lookup.check_can_save(save)
+    destination = Destination(output, save, writing, lookup, message)
+    destination.check("the subgraph")
     # A graph without names goes by its ids, which its subgraph would number afresh.
     g = with_ids_as_names(lookup.open(graph))
     way: Any = direction  # The library checks it.
-    part = gs.khop_subgraph(g, seeds, hops, direction=way).graph
-    if save is not None:
-        save_graph(part, save, lookup, message, as_json)
-    elif output is not None:
-        write_graph(part, output, writing, as_json)
-
-
-def _check_destination(
-    output: str | None, save: str | None, writing: Writing, message: str
-) -> None:
-    if (output is None) == (save is None):
-        raise InputError(
-            "the subgraph needs exactly one place to go\nGive either --output FILE or --save NAME."
-        )
-    if save is not None and (unused := given(writing)):
-        flag = next(iter(unused)).replace("_", "-")
-        raise InputError(f"--{flag} goes with --output, not with --save\nLeave it out.")
-    if output is not None and message:
-        raise InputError("--message goes with --save, not with --output\nLeave it out.")
+    names = [node_name(g, seed) for seed in seeds]
+    destination.put(gs.khop_subgraph(g, names, hops, direction=way).graph, as_json)

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import graphstore as gs
-from graphstore.cli.arguments import AsJson, GraphRef, Lookup, Nodes
+from graphstore.cli.arguments import AsJson, GraphRef, Lookup, Nodes, node_name
+from graphstore.cli.listing import Boundary, listed
 from graphstore.cli.outcome import BadNews
 from graphstore.cli.output import members, named_edges, print_json, print_nodes
 from graphstore.cli.parsing import Group
@@ -27,11 +28,14 @@ def descendants(
     lookup: Lookup,
     depth: Depth = None,
     include_start: IncludeStart = False,
+    boundary: Boundary = False,
     as_json: AsJson = False,
 ) -> None:
     """List what the nodes lead to, such as all that a package needs."""
     g = lookup.open(graph)
-    _print_found(g, gs.descendants(g, nodes, depth=depth, include_start=include_start), as_json)
+    start = [node_name(g, node) for node in nodes]
+    found = gs.descendants(g, start, depth=depth, include_start=include_start)
+    _print_found(g, listed(g, found, boundary, start), as_json)
 
 
 @group.command("ancestors", "deps libssl3", "deps libssl3 --depth 1")
@@ -41,11 +45,14 @@ def ancestors(
     lookup: Lookup,
     depth: Depth = None,
     include_start: IncludeStart = False,
+    boundary: Boundary = False,
     as_json: AsJson = False,
 ) -> None:
     """List what leads to the nodes, such as all that need a package."""
     g = lookup.open(graph)
-    _print_found(g, gs.ancestors(g, nodes, depth=depth, include_start=include_start), as_json)
+    start = [node_name(g, node) for node in nodes]
+    found = gs.ancestors(g, start, depth=depth, include_start=include_start)
+    _print_found(g, listed(g, found, boundary, start), as_json)
 
 
 def _print_found(g: "gs.Graph", found: "Ids", as_json: bool) -> None:
@@ -64,6 +71,7 @@ def why(
     every_way: Annotated[
         bool, Option("--all", help="List every node on any way between the two.")
     ] = False,
+    boundary: Boundary = False,
     as_json: AsJson = False,
 ) -> None:
     """Show a shortest path from one node to another.
@@ -71,6 +79,7 @@ def why(
     Exits with 1 if there is none.
     """
     g = lookup.open(graph)
+    start, end = node_name(g, start), node_name(g, end)
     path = gs.shortest_path(g, start, end)
     if path is None:
         if as_json:
@@ -86,6 +95,7 @@ def why(
         between = gs.subgraph_between(g, start, end)
         order = members(gs.topological_generations(between.graph, allow_cycles=True))
         nodes, edges = between.nodes[order], between.edges
+    nodes = listed(g, nodes, boundary, [start, end])
     if as_json:
         print_json({"nodes": g.names_of(nodes), "edges": named_edges(g, edges)})
     else:

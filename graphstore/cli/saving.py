@@ -3,12 +3,52 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any, NamedTuple
+
+from typer import Option
 
 import graphstore as gs
 from graphstore.cli.arguments import StoreOption, Writing, given
 from graphstore.cli.output import print_json, print_lines, print_table, size_text
 from graphstore.errors import InputError
+
+Output = Annotated[
+    str | None, Option("--output", "-o", metavar="FILE", help="Write it here; - is stdout.")
+]
+Save = Annotated[
+    str | None, Option("--save", metavar="NAME", help="Save it in the store under this name.")
+]
+
+
+class Destination(NamedTuple):
+    """`--output FILE` or `--save NAME`, with the options that go with each."""
+
+    output: str | None
+    save: str | None
+    writing: Writing
+    where: StoreOption
+    message: str
+
+    def check(self, what: str) -> None:
+        """Refuse options that do not go together, before the work of making `what`."""
+        if (self.output is None) == (self.save is None):
+            raise InputError(
+                f"{what} needs exactly one place to go\nGive either --output FILE or --save NAME."
+            )
+        if self.save is None:
+            if self.message:
+                raise InputError("--message goes with --save, not with --output\nLeave it out.")
+        elif unused := given(self.writing):
+            flag = next(iter(unused)).replace("_", "-")
+            raise InputError(f"--{flag} goes with --output, not with --save\nLeave it out.")
+        else:
+            self.where.check_can_save(self.save)
+
+    def put(self, g: gs.Graph, as_json: bool) -> None:
+        if self.save is not None:
+            save_graph(g, self.save, self.where, self.message, as_json)
+        elif self.output is not None:
+            write_graph(g, self.output, self.writing, as_json)
 
 
 def save_graph(g: gs.Graph, name: str, where: StoreOption, message: str, as_json: bool) -> None:
@@ -20,12 +60,12 @@ def save_graph(g: gs.Graph, name: str, where: StoreOption, message: str, as_json
         print_lines([f"saved {version.ref}: {size_text(version)}"])
 
 
-def write_graph(g: gs.Graph, file: str, writing: Writing, as_json: bool) -> None:
+def write_graph(g: gs.Graph, file: str, writing: Writing, as_json: bool, **options: Any) -> None:
     """Write `g` to `file` and say so, unless stdout is taken up by the graph itself."""
     to_stdout = "-" in (file, writing.nodes)
     if to_stdout and as_json:
         raise InputError("--json and the graph cannot both go to stdout\nName a file instead of -.")
-    gs.write(g, file, **given(writing))
+    gs.write(g, file, **given(writing), **options)
     if as_json:
         print_json({"file": file, "num_nodes": g.num_nodes, "num_edges": g.num_edges})
     elif not to_stdout:

@@ -1,4 +1,4 @@
-"""Free functions over a Graph: order, cycles, components, paths and subgraphs."""
+"""Free functions over a Graph: order, cycles, components, paths, subgraphs and fusion."""
 
 from graphstore.query.components import (
     condensation,
@@ -6,7 +6,9 @@ from graphstore.query.components import (
     weakly_connected_components,
 )
 from graphstore.query.cycles import find_cycle
+from graphstore.query.diffs import Diff, diff
 from graphstore.query.feedback import feedback_edges
+from graphstore.query.fusion import FusionChecker
 from graphstore.query.order import is_dag, topological_generations, topological_sort
 from graphstore.query.paths import has_path, shortest_path
 from graphstore.query.reach import ancestors, descendants, distances
@@ -22,6 +24,8 @@ from graphstore.query.summary import describe
 from graphstore.query.unionfind import UnionFind
 
 __all__ = [
+    "Diff",
+    "FusionChecker",
     "Partition",
     "Path",
     "Subgraph",
@@ -30,6 +34,7 @@ __all__ = [
     "condensation",
     "descendants",
     "describe",
+    "diff",
     "distances",
     "edge_subgraph",
     "feedback_edges",

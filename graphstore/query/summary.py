@@ -15,6 +15,7 @@ def describe(g: Graph) -> dict[str, Any]:
 
     A source has no in-edge and a sink no out-edge; an isolated node is both.
     A cyclic component is a strong component that holds a cycle, if only a self-loop.
+    A `Dataflow` adds `model`: its operators by type, scopes, inputs, outputs and weight bytes.
 
     >>> import graphstore as gs
     >>> facts = gs.describe(gs.Graph.from_edges([0, 1, 2], [1, 2, 1], 4))
@@ -44,4 +45,5 @@ def describe(g: Graph) -> dict[str, Any]:
         "node_attrs": {column.name: str(column.type) for column in g.node_attrs.schema},
         "edge_attrs": {column.name: str(column.type) for column in g.edge_attrs.schema},
         "metadata": dict(g.metadata),
+        **g._facts(),
     }

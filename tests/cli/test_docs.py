@@ -1,12 +1,14 @@
 """The help and docs/cli.md keep in step with the commands."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
 
 import graphstore as gs
 from graphstore.cli.app import program
+from tests.examples import EXAMPLE_MODEL
 
 COMMANDS = program.commands
 MANUAL = (Path(__file__).parents[2] / "docs" / "cli.md").read_text(encoding="utf-8")
@@ -42,6 +44,7 @@ def test_the_examples_in_the_help_run_and_their_json_is_documented(run, table, n
     run("export edges.csv deps.csv.gz")
     run("import edges.csv --name deps")
     run("import edges.csv --name deps")
+    run(f"import {shlex.quote(str(EXAMPLE_MODEL))}")
     Path("calls.tsv").write_text("callee\tcaller\nf\tmain\n")
 
     examples = run(f"{name} --help").out.partition("\nExamples:\n")[2].splitlines()

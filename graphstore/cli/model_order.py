@@ -1,0 +1,41 @@
+"""The answer of `graphstore toposort` for a model."""
+
+import numpy as np
+
+import graphstore as gs
+from graphstore.dataflow.structure import Kind
+from graphstore.dataflow.values import structure_of
+from graphstore.kernels.arrays import Ids
+from graphstore.kernels.gather import take
+
+
+def running_order(flow: gs.Dataflow) -> Ids:
+    """Every node, each body just before its operator, and each scope as `--output` sorts it.
+
+    A scope begins with its inputs and constants and ends with its results. Searching the whole
+    graph at once would enter a body from its results, and so reorder one that is sorted.
+    """
+    gs.topological_sort(flow)  # Raises with the flow's own names if there is a cycle.
+    structure = structure_of(flow)
+    scopes, kinds = structure.scope_labels, structure.kinds
+    src, dst = flow.coo()
+    within = np.flatnonzero(take(scopes, src) == take(scopes, dst))
+    order = gs.topological_sort(gs.edge_subgraph(flow, within, keep_nodes=True).graph, method="dfs")
+    stage = np.select([kinds == Kind.OP, kinds == Kind.OUTPUT], [1, 2], 0)
+    order = order[np.lexsort((stage[order], scopes[order]))]
+    runs = np.split(order, np.cumsum(structure.members.sizes)[:-1])
+
+    place = np.empty_like(order)
+    place[order] = np.arange(len(order))
+    inner: list[list[int]] = [[] for _ in runs]
+    for number, scope in enumerate(structure.scopes[1:], 1):
+        inner[scope.parent].append(number)
+    # A scope's number is above its parent's, so going backwards finds each body complete.
+    for number in reversed(range(len(runs))):
+        if bodies := inner[number]:
+            owners = [structure.scopes[body].owner for body in bodies]
+            before = place[owners] - place[runs[number][0]]
+            pieces = [runs[body] for body in bodies]
+            positions = np.repeat(before, list(map(len, pieces)))
+            runs[number] = np.insert(runs[number], positions, np.concatenate(pieces))
+    return runs[0]
