@@ -1,7 +1,7 @@
 """Checking what callers pass, and turning their many kinds of sequence into a few."""
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -10,10 +10,16 @@ from numpy.typing import NDArray
 
 from graphstore.errors import InputError
 from graphstore.graph.buffers import joined, to_numpy
+from graphstore.graph.values import decoded
 from graphstore.reporting import quoted
 
 Choice = TypeVar("Choice")
 Items: TypeAlias = NDArray[Any] | pa.ChunkedArray | list[Any]
+
+_WHAT_IS_TAKEN = {
+    "nodes": "A node is its name or its id, a whole number. Of a Path or a Subgraph, pass .nodes.",
+    "edges": "An edge is its id, a whole number; g.edge_ids(src, dst).ids finds them.",
+}
 
 
 def whole_number(value: Any, name: str, *, least: int = 0) -> int:
@@ -30,25 +36,67 @@ def one_of(value: Choice, name: str, choices: Iterable[Choice]) -> Choice:
 
 
 def is_integer(value: object) -> bool:
-    return isinstance(value, int | np.integer) and not isinstance(value, bool)
+    return is_integer_type(type(value))
+
+
+def is_integer_type(kind: type) -> bool:
+    # NumPy counts a length of time among its integers.
+    return kind is int or (
+        issubclass(kind, int | np.integer) and not issubclass(kind, bool | np.timedelta64)
+    )
+
+
+def is_scalar_array(value: Any) -> bool:
+    return getattr(value, "ndim", None) == 0 and hasattr(value, "item")
+
+
+def unwrapped(value: Any) -> Any:
+    """What an Arrow scalar or an array of no dimensions holds. Anything else stays as it is."""
+    if isinstance(value, pa.Scalar):
+        value = value.as_py()
+        # A plain int might be taken for a label, and draw a warning.
+        return np.array(value)[()] if is_integer(value) else value
+    return np.asarray(value)[()] if is_scalar_array(value) else value
+
+
+def in_order(values: Any, name: str) -> Any:
+    """`values`, where position is meaning: a set has no positions, and a dict would give keys."""
+    if isinstance(values, set | frozenset | Mapping):
+        raise InputError(
+            f"{name} is a {type(values).__name__}, which has no rows in order\n"
+            "Pass a list or an array."
+        )
+    return values
 
 
 def as_items(values: Any, name: str) -> Items:
     """One dimension of values: NumPy numbers or bools, an Arrow column, or else a list."""
     if isinstance(values, list):
-        return values
-    if isinstance(values, range):
+        return _unwrapped_items(values)
+    if isinstance(values, range) and abs(values.start) + abs(values.stop) < 2**62:
         return np.arange(values.start, values.stop, values.step)
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise InputError(f"{name} is {quoted(values)}\nPass a list or an array.")
+    if len(shape := tuple(getattr(values, "shape", [0]))) != 1:
+        raise InputError(f"{name} has shape {shape}\nPass a column or an array of one dimension.")
     if (column := as_arrow_column(values)) is not None:
         return _decoded(column, name)
-    if not hasattr(values, "__array__") or np.ma.is_masked(values):
-        return list(values)
-    array = np.asarray(values)
-    if array.ndim != 1:
-        raise InputError(f"{name} has shape {array.shape}\nPass an array of one dimension.")
-    return array if array.dtype.kind in "biuf" else list(array)
+    # A column that Arrow has turned down, such as one of 128-bit integers, may defeat NumPy too.
+    is_array = hasattr(values, "__array__") and not hasattr(values, "__arrow_c_stream__")
+    if is_array and not np.ma.is_masked(values):
+        values = np.asarray(values)
+        if values.ndim == 1 and values.dtype.kind in "biuf":
+            return values
+    return _unwrapped_items(list(values))
+
+
+def _unwrapped_items(items: list[Any]) -> list[Any]:
+    """Iterating over an Arrow array or a tensor gives wrapped values."""
+    for kind in set(map(type, items)) - {int, str}:
+        is_array = hasattr(kind, "ndim") and not issubclass(kind, np.generic)
+        if is_array or issubclass(kind, pa.Scalar):
+            return list(map(unwrapped, items))
+    return items
 
 
 def as_arrow_column(values: Any) -> pa.ChunkedArray | None:
@@ -57,33 +105,27 @@ def as_arrow_column(values: Any) -> pa.ChunkedArray | None:
         return values
     if isinstance(values, pa.Array):
         return pa.chunked_array([values])
-    if hasattr(values, "__arrow_c_stream__"):
-        try:
+    try:
+        if hasattr(values, "__arrow_c_stream__"):
             return pa.chunked_array(values)
-        except (pa.ArrowException, OverflowError, UnicodeError):
-            pass  # Such as a pandas column of mixed objects, which is then read item by item.
+        if _has_pandas_dtype(values):
+            return as_arrow_column(pa.array(values))
+    except (pa.ArrowException, OverflowError, UnicodeError):
+        pass  # Such as a pandas column of mixed objects, which is then read item by item.
     return None
 
 
+def _has_pandas_dtype(values: Any) -> bool:
+    """NumPy would turn nullable integers into floats, and forget categories."""
+    return type(getattr(values, "dtype", None)).__module__.partition(".")[0] == "pandas"
+
+
 def _decoded(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
-    if pa.types.is_dictionary(column.type):
-        column = pa.chunked_array(
-            [
-                pa.DictionaryArray.from_arrays(
-                    chunk.indices, _without_views(chunk.dictionary)
-                ).dictionary_decode()
-                for chunk in column.chunks
-            ]
-            or [pa.nulls(0)]
-        )
+    column = pa.chunked_array(list(map(decoded, column.chunks)) or [pa.nulls(0)])
     if column.null_count:
         row = int(np.argmax(to_numpy(column.is_null().combine_chunks())))
         raise InputError(f"{name}[{row}] is null\nFill in or drop the rows that have no value.")
-    return _without_views(column)
-
-
-def _without_views(column: Any) -> Any:
-    return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
+    return column
 
 
 def as_integers(items: Items, name: str) -> NDArray[Any]:
@@ -111,8 +153,7 @@ def as_integers(items: Items, name: str) -> NDArray[Any]:
 
 
 def _integers_from_list(items: list[Any], name: str) -> NDArray[Any]:
-    kinds = set(map(type, items))
-    if bool in kinds or not all(issubclass(kind, int | np.integer) for kind in kinds):
+    if not all(map(is_integer_type, set(map(type, items)))):
         for row, item in enumerate(items):
             if not (is_integer(item) or (isinstance(item, float | np.floating) and item % 1 == 0)):
                 raise _not_an_id(name, row, item)
@@ -124,7 +165,8 @@ def _integers_from_list(items: list[Any], name: str) -> NDArray[Any]:
 
 def _not_an_id(name: str, row: int, value: object) -> InputError:
     hint = " To build a graph from labels, use Graph.from_names." if isinstance(value, str) else ""
-    return InputError(f"{name}[{row}] is {quoted(value)}\nIds are whole numbers from 0 up.{hint}")
+    advice = _WHAT_IS_TAKEN.get(name, f"Ids are whole numbers from 0 up.{hint}")
+    return InputError(f"{name}[{row}] is {quoted(value)}\n{advice}")
 
 
 def first_outside(ids: NDArray[Any], limit: int) -> int | None:

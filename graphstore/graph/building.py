@@ -12,6 +12,7 @@ from graphstore.graph.arguments import (
     as_items,
     check_same_length,
     first_outside,
+    in_order,
     whole_number,
 )
 from graphstore.graph.column import Column
@@ -30,7 +31,7 @@ def from_ids(
 ) -> tuple[Topology, Names | None]:
     src, dst = _integers(src, "src"), _integers(dst, "dst")
     check_same_length(src, dst)
-    known = None if names is None else Names.copied_from(as_labels(names, "names"), "names")
+    known = None if names is None else Names.copied_from(_labels(names, "names"), "names")
     if num_nodes is not None:
         num_nodes = whole_number(num_nodes, "num_nodes")
     elif known is not None:
@@ -54,7 +55,11 @@ def from_ids(
 
 
 def _integers(values: Any, name: str) -> NDArray[Any]:
-    return as_integers(as_items(values, name), name)
+    return as_integers(as_items(in_order(values, name), name), name)
+
+
+def _labels(values: Any, name: str) -> pa.ChunkedArray:
+    return as_labels(in_order(values, name), name)
 
 
 def _check_ids(ids: NDArray[Any], name: str, num_nodes: int) -> None:
@@ -72,7 +77,7 @@ def _check_ids(ids: NDArray[Any], name: str, num_nodes: int) -> None:
 
 
 def from_labels(src: Any, dst: Any, nodes: Any) -> tuple[Topology, Names]:
-    sources, targets = as_labels(src, "src"), as_labels(dst, "dst")
+    sources, targets = _labels(src, "src"), _labels(dst, "dst")
     check_same_length(sources, targets)
     if nodes is None:
         labels, src, dst = number_endpoints(sources, targets)

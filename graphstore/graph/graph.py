@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping
 from dataclasses import replace
-from types import MappingProxyType
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -14,7 +13,7 @@ from graphstore.errors import InputError
 from graphstore.graph import building, resolving, rows
 from graphstore.graph.arguments import one_of
 from graphstore.graph.attributes import AttributesLike, as_columns, as_table
-from graphstore.graph.metadata import metadata_text
+from graphstore.graph.metadata import Metadata, metadata_text
 from graphstore.graph.names import Names
 from graphstore.graph.parts import Parts
 from graphstore.graph.resolving import EdgesLike, NodeLike, NodesLike
@@ -162,7 +161,7 @@ class Graph:
     @property
     def metadata(self) -> Mapping[str, Any]:
         """Read-only, JSON-like facts about the whole graph."""
-        return MappingProxyType(json.loads(self._parts.metadata))
+        return Metadata(json.loads(self._parts.metadata))
 
     @property
     def node_attrs(self) -> pa.Table:

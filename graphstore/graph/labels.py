@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from graphstore.errors import InputError
-from graphstore.graph.arguments import Items, as_items, is_integer
+from graphstore.graph.arguments import Items, as_items, is_integer, is_integer_type
 from graphstore.graph.buffers import integers_as_text, is_text, text_array, to_arrow
 from graphstore.kernels.labels import parse_integers
 from graphstore.reporting import quoted
@@ -32,7 +32,7 @@ def as_labels(values: Any, name: str, *, errors: str = "strict") -> pa.ChunkedAr
 
 def _labels_from_list(items: Items, name: str, errors: str) -> pa.Array:
     kinds = set(map(type, items))
-    if bool in kinds or not all(issubclass(kind, str | int | np.integer) for kind in kinds):
+    if not all(issubclass(kind, str) or is_integer_type(kind) for kind in kinds):
         row = next(i for i, x in enumerate(items) if not (isinstance(x, str) or is_integer(x)))
         raise _not_a_label(name, row, items[row])
     if not any(issubclass(kind, str) for kind in kinds):

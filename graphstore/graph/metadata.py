@@ -2,12 +2,24 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from graphstore.errors import InputError
 from graphstore.reporting import quoted
+
+
+class Metadata(dict[str, Any]):
+    """A dict that refuses changes. Unlike a `MappingProxyType`, it suits `json` and `pickle`."""
+
+    def _refuse(self, *arguments: object, **options: object) -> NoReturn:
+        raise TypeError("a graph's metadata is read-only; dict(g.metadata) is a copy to change")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
 
 
 def metadata_text(metadata: Mapping[str, Any] | None) -> str:

@@ -9,7 +9,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from graphstore.errors import InputError, NodeNotFoundError
-from graphstore.graph.arguments import Items, as_integers, as_items, first_outside, is_integer
+from graphstore.graph.arguments import (
+    Items,
+    as_integers,
+    as_items,
+    first_outside,
+    is_integer,
+    is_scalar_array,
+    unwrapped,
+)
 from graphstore.graph.buffers import is_text, joined, to_numpy
 from graphstore.graph.labels import as_labels
 from graphstore.graph.names import Names, find_labels, find_name
@@ -25,28 +33,17 @@ _warned: WeakSet[Names] = WeakSet()
 
 
 def is_single(value: object) -> bool:
-    return isinstance(value, str) or not isinstance(value, Iterable) or _is_scalar_array(value)
-
-
-def _is_scalar_array(value: Any) -> bool:
-    return getattr(value, "ndim", None) == 0 and hasattr(value, "item")
-
-
-def _single(value: Any) -> Any:
-    if isinstance(value, pa.Scalar):
-        value = value.as_py()
-        return np.int64(value) if is_integer(value) else value
-    return np.asarray(value)[()] if _is_scalar_array(value) else value
+    return isinstance(value, str) or not isinstance(value, Iterable) or is_scalar_array(value)
 
 
 def _several(values: Any, name: str) -> Items:
-    return [_single(values)] if is_single(values) else as_items(values, name)
+    return [unwrapped(values)] if is_single(values) else as_items(values, name)
 
 
 def node_id(parts: Parts, node: Any) -> int:
     if not is_single(node):
         raise InputError(f"one node is needed here, not {quoted(node)}\nPass one id or one name.")
-    node = _single(node)
+    node = unwrapped(node)
     if isinstance(node, str):
         found = find_name(parts.names, parts.num_nodes, node)
         if found < 0:
