@@ -4,7 +4,7 @@ import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import SupportsIndex, overload
+from typing import Any, SupportsIndex, overload
 
 import numpy as np
 
@@ -29,6 +29,14 @@ class Path:
 
     nodes: Ids
     edges: Ids
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Path):
+            return NotImplemented
+        return np.array_equal(self.nodes, other.nodes) and np.array_equal(self.edges, other.edges)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.nodes.tolist()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +88,17 @@ class Partition:
     def __iter__(self) -> Iterator[Ids]:
         bounds, members = self._grouped
         return (members[start:stop] for start, stop in pairwise(bounds))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Partition):
+            return NotImplemented
+        return len(self) == len(other) and np.array_equal(self.labels, other.labels)
+
+    def __hash__(self) -> int:
+        return hash((len(self.labels), len(self)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Partition, (self.labels, self._count)
 
     def __repr__(self) -> str:
         return f"<Partition of {counted(len(self.labels), 'node')} in {counted(len(self), 'part')}>"

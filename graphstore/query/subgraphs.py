@@ -1,6 +1,7 @@
 """Cutting a part out of a graph: by its nodes, its edges, a neighbourhood or two boundaries."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
@@ -43,12 +44,19 @@ class Subgraph:
     nodes: Ids
     edges: Ids
 
+    def __post_init__(self) -> None:
+        # The graph gathers its names and attributes by these arrays, later.
+        self.nodes.flags.writeable = self.edges.flags.writeable = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+
 
 def subgraph(g: Graph, nodes: NodesLike) -> Subgraph:
     """The subgraph induced by `nodes`: those nodes, and every edge that joins two of them.
 
     `nodes` are ids, names, or a mask with a bool per node. A node's new id is its position among
-    them, so a repeat is an `InputError`. The edges stay in the parent's order.
+    them, so a repeat is an `InputError`. The edges stay in the parent's order, as do a set's nodes.
 
     >>> import graphstore as gs
     >>> g = gs.Graph.from_names(["app", "http", "tls"], ["http", "tls", "libc"])
@@ -56,7 +64,7 @@ def subgraph(g: Graph, nodes: NodesLike) -> Subgraph:
     >>> part.graph.names_of(part.graph.successors("http")), part.nodes.tolist()
     (['tls'], [2, 1])
     """
-    return _induced(g, resolve_nodes(g, nodes, mask=True))
+    return _induced(g, _ascending_if_set(nodes, resolve_nodes(g, nodes, mask=True)))
 
 
 def edge_subgraph(g: Graph, edges: EdgesLike, *, keep_nodes: bool = False) -> Subgraph:
@@ -73,7 +81,7 @@ def edge_subgraph(g: Graph, edges: EdgesLike, *, keep_nodes: bool = False) -> Su
     >>> gs.edge_subgraph(g, [2, 1], keep_nodes=True).nodes.tolist()
     [0, 1, 2, 3]
     """
-    ids = resolve_edges(g, edges, mask=True).copy()
+    ids = _ascending_if_set(edges, resolve_edges(g, edges, mask=True)).copy()
     if len(Selection(g.num_edges, ids)) < len(ids):
         raise InputError(
             f"edge {_first_repeat(ids)} is listed more than once\n"
@@ -140,9 +148,12 @@ def _induced(g: Graph, nodes: Ids) -> Subgraph:
 def _cut(g: Graph, first_nodes: Ids, edges: Ids, *, closed: bool = False) -> Subgraph:
     """Take over `edges`. `closed` says that all their ends are among `first_nodes`."""
     nodes, src, dst = renumber(g.num_nodes, *g.coo(), edges, first_nodes, closed)
-    # The new graph gathers its names and attributes by these arrays, later.
-    nodes.flags.writeable = edges.flags.writeable = False
     return Subgraph(select(g, nodes, edges, src, dst), nodes, edges)
+
+
+def _ascending_if_set(given: object, ids: Ids) -> Ids:
+    """A set of names iterates in another order on every run."""
+    return np.sort(ids) if isinstance(given, set | frozenset) else ids
 
 
 def _first_repeat(ids: Ids) -> int:

@@ -71,6 +71,11 @@ class UnionFind(Generic[Element]):
     def __len__(self) -> int:
         return len(self._elements)
 
+    def __copy__(self) -> "UnionFind[Element]":
+        copy = UnionFind(self._elements)
+        copy._parents, copy._sizes = self._parents.copy(), self._sizes.copy()
+        return copy
+
     def __repr__(self) -> str:
         return f"<UnionFind of {counted(len(self), 'element')}>"
 
