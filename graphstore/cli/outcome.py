@@ -1,7 +1,6 @@
 """How a command speaks while it runs, and how it ends: a message and an exit status."""
 
 import logging
-import os
 import sys
 import warnings
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from typing import NoReturn
 
 import typer
 
-from graphstore.cli.output import say
+from graphstore.cli.output import abandon, say
 from graphstore.cli.progress import TerminalProgress
 from graphstore.errors import GraphStoreError, GraphStoreWarning
 from graphstore.reporting import logger, quoted, showing_progress
@@ -28,12 +27,18 @@ class BadNews(Exception):  # noqa: N818 (it is an answer, not an error)
 def reporting_outcome() -> Iterator[None]:
     """Show the library's notes, warnings and progress, and turn any failure into one message."""
     display = showing_progress(TerminalProgress()) if sys.stderr.isatty() else nullcontext()
+    with reporting_failure(), _showing_notes(), display:
+        yield
+
+
+@contextmanager
+def reporting_failure() -> Iterator[None]:
+    """Turn any failure, one to write the results included, into a message and a `typer.Exit`."""
     try:
-        with _showing_notes(), display:
-            try:
-                yield
-            finally:
-                _flush_results()
+        try:
+            yield
+        finally:
+            _flush_results()
     except BadNews as news:
         _stop(BAD_NEWS, str(news))
     except BrokenPipeError:
@@ -65,8 +70,7 @@ def _flush_results() -> None:
     try:
         sys.stdout.flush()
     except OSError:
-        # Drop what is left, or Python tries again as it exits and complains.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        abandon(sys.stdout)
         raise
 
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import io
 import json
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
 
 from graphstore.reporting import counted
 
@@ -28,6 +30,13 @@ def tolerate_any_encoding() -> None:
             stream.reconfigure(errors="backslashreplace")
 
 
+def replace_closed_streams() -> None:
+    """Treat a stream that the shell has closed, as in `>&-`, as the null device."""
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
+
+
 def printable(text: str) -> str:
     r"""`text` on one line, with its control characters spelled out.
 
@@ -39,7 +48,15 @@ def printable(text: str) -> str:
 
 def say(message: str) -> None:
     """Write a note, a warning or an error."""
-    sys.stderr.write("".join(f"{printable(line)}\n" for line in message.split("\n")))
+    try:
+        sys.stderr.write("".join(f"{printable(line)}\n" for line in message.split("\n")))
+    except OSError:
+        abandon(sys.stderr)  # The work and its exit status matter more than a remark.
+
+
+def abandon(stream: TextIO) -> None:
+    """Drop what a broken stream still holds, or Python tries again as it exits and complains."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def print_json(answer: Mapping[str, Any]) -> None:

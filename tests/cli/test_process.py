@@ -51,10 +51,29 @@ def test_ctrl_c_ends_it_quietly(long_answer):
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no /dev/full")
-def test_a_full_disk_is_one_message(stored):
+@pytest.mark.parametrize("words", [["toposort", "dag"], ["--help"], ["--version"]])
+def test_a_full_disk_is_one_message(stored, words):
     with Path("/dev/full").open("w") as full:
-        done = subprocess.run([*GRAPHSTORE, "toposort", "dag"], stdout=full, stderr=PIPE)
+        done = subprocess.run([*GRAPHSTORE, *words], stdout=full, stderr=PIPE)
     assert (done.returncode, done.stderr) == (2, b"cannot go on: No space left on device\n")
+
+
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [("toposort dag >&-", 0), ("toposort nothing 2>&-", 2), ("toposort - <&-", 2)],
+)
+def test_a_closed_stream_leaves_the_exit_status_true(stored, line, status):
+    done = subprocess.run(["sh", "-c", f'"$@" {line}', "sh", *GRAPHSTORE], stderr=PIPE)
+    assert done.returncode == status
+    assert b"bug" not in done.stderr
+
+
+def test_a_reader_of_messages_that_has_gone_leaves_the_exit_status_true():
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = subprocess.run([*GRAPHSTORE, "toposort", "nothing"], stderr=writing)
+    os.close(writing)
+    assert done.returncode == 2
 
 
 def test_stdin_in_an_ascii_locale():
