@@ -1,6 +1,5 @@
 from graphstore.kernels.arrays import Ids
 
-def delay(indptr: Ids, indices: Ids, order: Ids, levels: Ids) -> None: ...
 def are_plain(groups: object, id_types: frozenset[type], n: int, scopes: Ids | None) -> bool: ...
 
 class Contraction:

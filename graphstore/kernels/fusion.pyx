@@ -18,6 +18,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport qsort
 
 from graphstore.kernels.common cimport damaged, index_t, outside, tick
+from graphstore.kernels.groups cimport Node, Row, join_trials, part_after, root_of, unit_of, unite
 from graphstore.kernels.ranks cimport (
     BACKWARD,
     FORWARD,
@@ -27,29 +28,11 @@ from graphstore.kernels.ranks cimport (
     renumber,
     take_out,
 )
-from graphstore.kernels.rows cimport check_indptr, node_at
 
 cdef enum Outcome:
     SEARCHING
     NO_CYCLE
     CYCLE
-
-cdef struct Row:
-    # A node's edges one way. Those that a merge has made internal are dropped when next met.
-    int64_t start
-    int32_t count
-    # A ring of the group's root and those members whose rows may not be empty.
-    int32_t next_member
-    # Of a unit: `question` while it is on the search's path, and one more once finished.
-    int64_t seen
-
-cdef struct Node:
-    Row rows[2]
-    int32_t parent  # of a root: minus the group's size
-    # These two hold only while `tried` is the current question.
-    int32_t leader
-    int32_t next_part
-    int64_t tried
 
 cdef struct Frame:
     # A unit on a search's path: where the search came in, and how far it has read the edges.
@@ -75,28 +58,6 @@ cdef struct Trial:
     uint64_t high
     int32_t leader
     int32_t ends[2]  # its last part FORWARD and BACKWARD
-
-
-def delay(
-    const index_t[::1] indptr,
-    const index_t[::1] indices,
-    const index_t[::1] order,
-    index_t[::1] levels,
-):
-    """Raise the level of each node that has successors to just below the lowest of theirs.
-
-    This brings a constant next to its first user. `order` is topological.
-    """
-    cdef int64_t n = levels.shape[0], steps = 0, position, node, lowest, at
-    with nogil:
-        check_indptr(indptr, n, indices.shape[0])
-        for position in range(order.shape[0] - 1, -1, -1):
-            node, lowest = node_at(&order[0], position, n), n
-            for at in range(indptr[node], indptr[node + 1]):
-                lowest = min(lowest, levels[node_at(&indices[0], at, n)])
-            if levels[node] < lowest < n:
-                levels[node] = <index_t>(lowest - 1)
-            tick(&steps, 1 + indptr[node + 1] - indptr[node])
 
 
 def are_plain(groups, frozenset id_types, int64_t n, scopes):
@@ -244,26 +205,7 @@ cdef class Contraction:
         self._check_idle()
         if outside(node, self.slots.shape[0]) or outside(self.slots[node], self.n):
             raise IndexError(node)
-        return self._root(self.slots[node])
-
-    cdef inline int32_t _root(self, int32_t node) noexcept nogil:
-        cdef int32_t parent = self.nodes[node].parent
-        while parent >= 0:
-            if self.nodes[parent].parent >= 0:
-                self.nodes[node].parent = self.nodes[parent].parent
-            node = self.nodes[node].parent
-            parent = self.nodes[node].parent
-        return node
-
-    cdef inline int32_t _unit(self, int32_t group) noexcept nogil:
-        if self.nodes[group].tried == self.question:
-            while self.nodes[group].leader != group:
-                self.nodes[group].leader = self.nodes[self.nodes[group].leader].leader
-                group = self.nodes[group].leader
-        return group
-
-    cdef inline int32_t _next_part(self, int32_t part) noexcept nogil:
-        return self.nodes[part].next_part if self.nodes[part].tried == self.question else part
+        return root_of(self.nodes, self.slots[node])
 
     cdef inline uint64_t _rank(self, int32_t group) noexcept nogil:
         return self.places[group].rank - self.places[self.n].rank
@@ -296,12 +238,11 @@ cdef class Contraction:
                     state[part].tried = self.question
                     state[part].leader = state[part].next_part = self.parts[count] = part
                     count += 1
-                other = self._unit(part)
+                other = unit_of(self.nodes, part, self.question)
                 if leader < 0:
                     leader = other
                 elif other != leader:
-                    state[other].leader = leader
-                    _splice(&state[leader].next_part, &state[other].next_part)
+                    join_trials(state, leader, other)
         return count
 
     cdef void _list_trials(self, int64_t num_parts) noexcept nogil:
@@ -312,8 +253,8 @@ cdef class Contraction:
         self.num_trials = 0
         for at in range(num_parts):
             leader = self.parts[at]
-            part = self._next_part(leader)
-            if self._unit(leader) != leader or part == leader:
+            part = part_after(self.nodes, leader, self.question)
+            if unit_of(self.nodes, leader, self.question) != leader or part == leader:
                 continue
             trial = &self.trials[self.num_trials]
             self.num_trials += 1
@@ -324,7 +265,7 @@ cdef class Contraction:
                     trial.low, trial.ends[BACKWARD] = self._rank(part), part
                 if self._rank(part) > trial.high:
                     trial.high, trial.ends[FORWARD] = self._rank(part), part
-                part = self._next_part(part)
+                part = part_after(self.nodes, part, self.question)
         qsort(self.trials, self.num_trials, sizeof(Trial), _by_lowest_rank)
 
     cdef bint _search_windows(self) except -1 nogil:
@@ -377,7 +318,7 @@ cdef class Contraction:
             self._move_on(way, frame)
             return SEARCHING
         node = search.neighbours[row.start + frame.at]
-        group = self._root(node)
+        group = root_of(self.nodes, node)
         if group == frame.part:
             row.count -= 1
             search.neighbours[row.start + frame.at] = search.neighbours[row.start + row.count]
@@ -385,7 +326,7 @@ cdef class Contraction:
         frame.at += 1
         if self.places[group].rank - self.lowest > self.width:
             return SEARCHING
-        unit = self._unit(group)
+        unit = unit_of(self.nodes, group, self.question)
         if unit == frame.unit and not self.any_path:
             return SEARCHING
         return self._enter(way, unit, node)
@@ -413,7 +354,7 @@ cdef class Contraction:
         frame.member, frame.at = row.next_member, 0
         if frame.member != frame.part and frame.part != search.last_part:
             return
-        frame.member = frame.part = self._next_part(frame.part)
+        frame.member = frame.part = part_after(self.nodes, frame.part, self.question)
         if frame.part == frame.unit:
             self.nodes[frame.unit].rows[way].seen += 1
             search.finished[search.num_finished] = frame.unit
@@ -422,7 +363,8 @@ cdef class Contraction:
 
     cdef list _cycle(self):
         cdef Search* search = &self.searches[self.winner]
-        cdef int32_t node = search.closing, unit = self._unit(self._root(node))
+        cdef int32_t node = search.closing
+        cdef int32_t unit = unit_of(self.nodes, root_of(self.nodes, node), self.question)
         cdef Frame* frame = search.path + search.depth
         cdef int64_t[:, ::1] edges = np.empty((search.depth, 2), np.int64)
         cdef int64_t count = 0
@@ -439,14 +381,15 @@ cdef class Contraction:
         cdef int way = self.winner
         cdef Search* search = &self.searches[way]
         cdef int32_t border = self.places[search.last_part].beside[way], anchor = border
-        cdef int32_t leader = self.trials[0].leader, root = leader, part = self._next_part(leader)
+        cdef int32_t leader = self.trials[0].leader, root = leader
+        cdef int32_t part = part_after(self.nodes, leader, self.question)
         cdef int64_t at, count = search.num_finished
         for at in range(count):
             take_out(self.places, search.finished[at])
         while part != leader:
             take_out(self.places, part)
-            root = self._unite(root, part)
-            part = self._next_part(part)
+            root = unite(self.nodes, root, part)
+            part = part_after(self.nodes, part, self.question)
         search.finished[count - 1] = root
         # A unit finishes after all that it leads to, so this order is topological.
         for at in range(count):
@@ -454,22 +397,6 @@ cdef class Contraction:
             anchor = search.finished[at]
         anchor = self.places[root].beside[BACKWARD] if way == FORWARD else border
         self.work += renumber(self.places, anchor, count)
-
-    cdef int32_t _unite(self, int32_t large, int32_t small) noexcept nogil:
-        cdef Node* nodes = self.nodes
-        cdef int way
-        if nodes[large].parent > nodes[small].parent:
-            large, small = small, large
-        nodes[large].parent += nodes[small].parent
-        nodes[small].parent = large
-        for way in range(2):
-            _splice(&nodes[large].rows[way].next_member, &nodes[small].rows[way].next_member)
-        return large
-
-
-cdef inline void _splice(int32_t* link, int32_t* other) noexcept nogil:
-    """Make one ring of two, given a link of each."""
-    link[0], other[0] = other[0], link[0]
 
 
 cdef int _by_lowest_rank(const void* left, const void* right) noexcept nogil:

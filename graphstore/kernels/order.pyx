@@ -70,6 +70,28 @@ def kahn(
     return tail
 
 
+def delay(
+    const index_t[::1] indptr,
+    const index_t[::1] indices,
+    const index_t[::1] order,
+    index_t[::1] levels,
+):
+    """Raise the level of each node that has successors to just below the lowest of theirs.
+
+    This brings a constant next to its first user. `order` is topological.
+    """
+    cdef int64_t n = levels.shape[0], steps = 0, position, node, lowest, at
+    with nogil:
+        check_indptr(indptr, n, indices.shape[0])
+        for position in range(order.shape[0] - 1, -1, -1):
+            node, lowest = node_at(&order[0], position, n), n
+            for at in range(indptr[node], indptr[node + 1]):
+                lowest = min(lowest, levels[node_at(&indices[0], at, n)])
+            if levels[node] < lowest < n:
+                levels[node] = <index_t>(lowest - 1)
+            tick(&steps, 1 + indptr[node + 1] - indptr[node])
+
+
 def component_levels(
     const index_t[::1] indptr,
     const index_t[::1] indices,

@@ -15,8 +15,9 @@ from graphstore.graph.internals import NodeLike, NodesLike, parts_of, scope_labe
 from graphstore.graph.names import find_name
 from graphstore.graph.resolving import is_single, node_id, node_ids
 from graphstore.kernels.arrays import LARGEST_INT32_COUNT, Ids
-from graphstore.kernels.fusion import Contraction, are_plain, delay
+from graphstore.kernels.fusion import Contraction, are_plain
 from graphstore.kernels.gather import take
+from graphstore.kernels.order import delay
 from graphstore.query.contraction import contracted, quotient
 from graphstore.query.cycles import cycle_text, find_cycle, layouts_disagree, peel_sources
 from graphstore.query.paths import has_path
