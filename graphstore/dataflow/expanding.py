@@ -86,7 +86,8 @@ class Expansion:
         body = op.bodies[name]
         path = self._scope_namer.unique(f"{self.names[node]}/{name}")
         scope = Scope(path, name, frame.number, node, body._source.index)
-        outer = None if rule_of(op) == "onnx_function" else frame
+        is_function = rule_of(op) == "onnx_function" and name == next(iter(op.bodies))
+        outer = None if is_function else frame
         self.frames.append(Frame(len(self.frames), scope, body, outer))
         return self.frames[-1]
 

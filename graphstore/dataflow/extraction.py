@@ -1,5 +1,6 @@
 """Cutting the operators between two sets of values out of a dataflow."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from graphstore.dataflow.values import find_port, scope_number, structure_of
 from graphstore.errors import InputError
 from graphstore.graph import Graph
 from graphstore.graph.attributes import Columns
+from graphstore.graph.column import Column
 from graphstore.graph.internals import assemble, parts_of
 from graphstore.kernels.arrays import Ids
 from graphstore.kernels.gather import take
@@ -20,6 +22,8 @@ from graphstore.query import ancestors, descendants
 from graphstore.reporting import quoted
 
 Mask = NDArray[np.bool_]
+
+_OWNERS = "owners"
 
 
 def extract(
@@ -59,7 +63,13 @@ def extract(
         )
     top = _body(structure, home, cut.needed, ends)
     cut_flow = build(top, metadata={**flow.metadata, "cut": True})
-    return Dataflow._of(replace(parts_of(cut_flow), blobs=_blobs_for(cut_flow, flow)))
+    return Dataflow._of(replace(parts_of(cut_flow), blobs=_blobs_for(cut_flow, flow, home)))
+
+
+def owners_round(flow: Dataflow) -> list[int] | None:
+    """An importer's numbers for the operators that a cut lay in, outermost first; None if uncut."""
+    blob = parts_of(flow).blobs.get(_OWNERS)
+    return None if blob is None else list(json.loads(blob.numpy().tobytes()))
 
 
 def _distinct(values: str | Iterable[str]) -> Iterable[str]:
@@ -180,8 +190,15 @@ def _body(structure: Structure, home: int, needed: Mask, ends: Body) -> Body:
     )
 
 
-def _blobs_for(cut: Dataflow, whole: Dataflow) -> Columns:
-    """All but those that only nodes outside the cut need."""
+def _blobs_for(cut: Dataflow, whole: Dataflow, home: int) -> Columns:
+    """All but those that only nodes outside the cut need, and one that says where it lay."""
     kept, claimed = (set(structure_of(f).field("blobs").values.to_pylist()) for f in (cut, whole))
     blobs = parts_of(whole).blobs
-    return {name: blob for name, blob in blobs.items() if name in kept or name not in claimed}
+    if not blobs:
+        return {}
+    structure = structure_of(whole)
+    nodes = [structure.scopes[scope].owner for scope in structure.enclosing(home)[-2::-1]]
+    owners = (owners_round(whole) or []) + [node.source for node in structure.nodes(nodes)]
+    return {name: blob for name, blob in blobs.items() if name in kept or name not in claimed} | {
+        _OWNERS: Column.of(np.frombuffer(json.dumps(owners).encode(), np.uint8))
+    }

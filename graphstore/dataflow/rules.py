@@ -39,27 +39,27 @@ def _call(op: Op, selectors: int = 0) -> Wiring:
     _need(len(op.inputs) >= selectors, "it has no selector")
     for body in op.bodies:
         _check_body(op, body, len(op.inputs) - selectors, len(op.outputs))
-    return _passed_straight(op, selectors)
+    return _passed_straight(op, list(op.bodies), selectors)
 
 
 def _onnx_function(op: Op) -> Wiring:
-    name = _only_body(op)
-    body = op.bodies[name]
+    """The function is the first body. Any others are graphs that the call passes to it."""
+    _need(bool(op.bodies), "it has no body")
+    name, body = next(iter(op.bodies.items()))
     _check_body(
         op, name, max(len(op.inputs), len(body.inputs)), max(len(op.outputs), len(body.outputs))
     )
-    return _passed_straight(op, 0)
+    return _passed_straight(op, [name], 0)
 
 
-def _passed_straight(op: Op, selectors: int) -> Wiring:
+def _passed_straight(op: Op, bodies: list[str], selectors: int) -> Wiring:
     operands = range(selectors, len(op.inputs))
-    arguments = {i: [Slot(body, "argument", i - selectors) for body in op.bodies] for i in operands}
+    arguments = {i: [Slot(body, "argument", i - selectors) for body in bodies] for i in operands}
     return Wiring(
         [(i, slot) for i in operands for slot in arguments[i]],
         [[_in(i), *arguments[i]] for i in operands]
         + [
-            [_out(j), *(Slot(body, "result", j) for body in op.bodies)]
-            for j in range(len(op.outputs))
+            [_out(j), *(Slot(body, "result", j) for body in bodies)] for j in range(len(op.outputs))
         ],
     )
 

@@ -84,13 +84,13 @@ def records(kind: type[Node] | type[Scope], rows: Sequence[Any]) -> Column:
 
 
 @contextmanager
-def stored_data() -> Iterator[None]:
+def stored_data(*also: type[Exception]) -> Iterator[None]:
     """Records were checked when they were made, so one that makes no sense now is damaged."""
     try:
         yield
     except GraphStoreError:
         raise
-    except (LookupError, TypeError, ValueError, AttributeError, pa.ArrowException) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, pa.ArrowException, *also) as error:
         raise CorruptError(
             f"the graph's stored data is damaged: its operators cannot be read ({error!r})\n"
             "Import or save the graph again, or restore the store from a backup."

@@ -131,7 +131,7 @@ def replacing(path: str) -> Iterator[BinaryIO]:
             sys.stdout.flush()
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()
-        elif _is_stream(path):
+        elif is_stream(path):
             with Path(path).open("ab") as file:
                 yield file
         else:
@@ -146,7 +146,7 @@ def replacing(path: str) -> Iterator[BinaryIO]:
         ) from error
 
 
-def _is_stream(path: str) -> bool:
+def is_stream(path: str) -> bool:
     # /dev/stdout may lead to a regular file, which the shell holds open and may be appending to.
     if path.startswith(("/dev/fd/", "/proc/self/fd/")) or path in ("/dev/stdout", "/dev/stderr"):
         return True

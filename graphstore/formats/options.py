@@ -13,7 +13,7 @@ from graphstore.graph.internals import whole_number
 from graphstore.reporting import quoted
 
 _READ = "source target header separator encoding nodes reverse ids num_nodes".split()  # noqa: SIM905
-_WRITE = ["nodes", "guard_formulas"]
+_WRITE = ["nodes", "guard_formulas", "sort", "external_data"]
 _SEPARATOR_WORDS = {
     "comma": ",",
     "semicolon": ";",
@@ -39,6 +39,8 @@ class ReadOptions:
 class WriteOptions:
     nodes: str | None
     guard_formulas: bool
+    sort: bool
+    external_data: bool | None
 
 
 def read_options(options: Mapping[str, Any]) -> ReadOptions:
@@ -69,7 +71,12 @@ def read_options(options: Mapping[str, Any]) -> ReadOptions:
 def write_options(options: Mapping[str, Any]) -> WriteOptions:
     given = _given(options, _WRITE)
     nodes = path_text(given["nodes"], "nodes") if "nodes" in given else None
-    return WriteOptions(nodes, bool(_flag(given, "guard_formulas")))
+    return WriteOptions(
+        nodes,
+        bool(_flag(given, "guard_formulas")),
+        bool(_flag(given, "sort")),
+        _flag(given, "external_data"),
+    )
 
 
 def _given(options: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:

@@ -22,6 +22,8 @@ from graphstore.reporting import counted, note, quoted
 def read(path: PathLike | Iterable[PathLike], format: str | None = None, **options: Any) -> Graph:
     """The graph in an edge table: CSV, TSV, a whitespace list, Parquet or Arrow IPC.
 
+    An ONNX model gives a `Dataflow`.
+
     `path` is a file (compressed or not), a pipe, "-" for standard input, or a folder or list of
     files that make one graph. The format, separator, encoding and header are found from the
     content. Columns other than the two endpoints become edge attributes. The options are:

@@ -5,7 +5,10 @@ A module is imported when its format is first met. It has two functions:
     read(source: Source, request: Request) -> Sheet | Graph    # rows, or the graph itself
     write(export: Export, sink: pa.NativeFile) -> None
 
-Pipes, compression and replacing a file safely are taken care of around them.
+Pipes, compression and replacing a file safely are taken care of around them. A format for models
+may need several files, so it opens its own, and has this in place of `write`:
+
+    write_model(graph: Graph, path: str, options: WriteOptions) -> None
 """
 
 import re
@@ -29,6 +32,7 @@ class Format:
     signature: bytes | None = None  # a pattern for the start of the content
     module: str | None = None  # None: recognised only so as not to be misread as a table
     separator: str | None = None  # what naming this format says about a text table
+    is_for_models: bool = False
 
     def load(self) -> ModuleType:
         return import_module(f"graphstore.formats.{self.module}")
@@ -39,7 +43,11 @@ _LISTS = ".edgelist .edges .el .txt .e .v"
 _ARCHIVE = rb"PK\x03\x04|\xfd7zXZ|(?s:.){257}ustar\0"
 _XML = rb"\s*<(\?xml|!--|!DOCTYPE|(graphml|gexf|html|svg)[\s>])"
 _JSON = rb'\s*(\[\s*)*(\{\s*("[^"]*"\s*:|\}\s*$)|\[\s*(\[\s*["\d]|\]\s*$))'
-_ONNX = rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]|(\s|#.*\n)*+<?\s*ir_version\s*:"
+_ONNX = (
+    rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]"
+    rb'|(\s|#.*\n)*+(<\s*|\{\s*")?ir_?[vV]ersion"?\s*:'
+)
+_MODELS = ".onnx .textproto .pbtxt .prototxt .txtpb .onnxtxt .onnxtext .onnxjson"
 
 FORMATS = (
     Format("csv", "CSV", ".csv", None, "delimited"),
@@ -47,11 +55,11 @@ FORMATS = (
     Format("edgelist", "a whitespace list", _LISTS, None, "delimited", " "),
     Format("parquet", "Parquet", ".parquet .pq", rb"PAR1[\x00-\x08\x15\x19]", "parquet"),
     Format("arrow", "Arrow IPC", ".arrow .feather .ipc .arrows", rb"ARROW1\0|\xff{4}", "ipc"),
+    Format("onnx", "ONNX", _MODELS, _ONNX, "onnx", is_for_models=True),
     Format("mtx", "Matrix Market", ".mtx", rb"(?i)\s*%%?MatrixMarket"),
     Format("graphml", "GraphML or other XML", ".graphml .gexf .xml", _XML),
     Format("dot", "DOT", ".dot .gv", _DOT),
     Format("json", "JSON", ".json .jsonl .ndjson", _JSON),
-    Format("onnx", "ONNX", ".onnx .onnxtxt .onnxtext .textproto .pbtxt", _ONNX),
     Format("dgl", "DGL's binary format", ".dgl", re.escape(b"\x3f\xa1\xb4\x46\xf0\x4f\x2e\xdd")),
     Format("gml", "GML", ".gml", rb"(\s|(Creator|Version|#).*\n)*+graph\s*\[\s"),
     Format("pajek", "Pajek", "", rb"(?i)(\s|%.*\n)*+\*(vertices|network)\s"),
@@ -80,8 +88,8 @@ def format_to_read(source: Source) -> Format:
     if not format.module:
         raise InputError(
             f"{source.label} looks like {format.title}, which graphstore does not read\n"
-            f"Convert it to an edge table ({_CHOICES}). "
-            "If it is one already, pass format='csv' (--format csv)."
+            f"Convert it to one of {_CHOICES}. "
+            "If it is an edge table, pass format='csv' (--format csv)."
         )
     return format
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 from graphstore.errors import InputError
 from graphstore.formats.exporting import Export
 from graphstore.formats.files import PathLike, compressing, path_text, replacing, split_name
-from graphstore.formats.options import write_options
-from graphstore.formats.registry import format_named, format_to_write
+from graphstore.formats.options import WriteOptions, write_options
+from graphstore.formats.registry import Format, format_named, format_to_write
 from graphstore.graph import Graph
 from graphstore.graph.internals import parts_of
 from graphstore.reporting import quoted
@@ -25,6 +25,12 @@ def write(g: Graph, path: PathLike, format: str | None = None, **options: Any) -
     - `nodes`: also write a node table to this path. It keeps the ids and the node attributes.
     - `guard_formulas`: put an apostrophe before text that a spreadsheet would run.
 
+    An imported model, or a cut of one, can be written as ONNX instead, with these options:
+
+    - `sort`: list the operators of every scope in an order in which they can run.
+    - `external_data`: put the weights in a file beside the model, or inside it. By default they
+      go where they were, and beside it if one file cannot hold them.
+
     >>> import graphstore as gs, pathlib, tempfile
     >>> g = gs.Graph.from_names(["app"], ["lib, v2"], nodes=["app", "lib, v2", "docs"])
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -38,6 +44,32 @@ def write(g: Graph, path: PathLike, format: str | None = None, **options: Any) -
     settled = write_options(options)
     path = path_text(path)
     chosen = format_to_write(path) if format is None else format_named(format)
+    _check_options(chosen, settled)
+    if chosen.is_for_models:
+        chosen.load().write_model(g, path, settled)
+    else:
+        _write_files(g, path, chosen, settled)
+
+
+def _check_options(chosen: Format, options: WriteOptions) -> None:
+    if chosen.is_for_models:
+        misplaced = {"nodes": options.nodes, "guard_formulas": options.guard_formulas}
+    else:
+        misplaced = {"sort": options.sort, "external_data": options.external_data is not None}
+    for name, is_given in misplaced.items():
+        if is_given:
+            kind = "a table" if chosen.is_for_models else "an ONNX model"
+            raise InputError(
+                f"the option {name} is for writing {kind}, not {chosen.title}\n"
+                "Leave it out, or choose that format."
+            )
+    if options.nodes and format_to_write(options.nodes, default=chosen).is_for_models:
+        raise InputError(
+            f"{quoted(options.nodes)} cannot hold a node table\nGive it a name such as nodes.csv."
+        )
+
+
+def _write_files(g: Graph, path: str, chosen: Format, settled: WriteOptions) -> None:
     targets = [(path, chosen, False)]
     if settled.nodes:
         if os.path.realpath(settled.nodes) == os.path.realpath(path):

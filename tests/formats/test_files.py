@@ -123,7 +123,6 @@ def test_typed_endpoints_that_are_no_names(read, src, message):
         ('[{"source": "a", "target": "b"}]', "JSON"),
         ("[[1, 2], [2, 3]]", "JSON"),
         ("graph [\n node [ id 1 ]\n]", "GML"),
-        (b"\x08\x07\x12\x07pytorch", "ONNX"),
         (b"PK\x03\x04", "an archive"),
     ],
 )

@@ -1,0 +1,128 @@
+"""Numbers for a model's graphs, nodes and initializers. The same model always gets the same."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from onnx import (
+    AttributeProto,
+    FunctionProto,
+    GraphProto,
+    ModelProto,
+    NodeProto,
+    SparseTensorProto,
+    TensorProto,
+)
+
+from graphstore.reporting import quoted
+
+Initializer = TensorProto | SparseTensorProto
+STANDARD_DOMAINS = ("", "ai.onnx")
+
+
+def text(name: str | bytes) -> str:
+    """Protobuf gives bytes for a name that is not UTF-8."""
+    return name if isinstance(name, str) else name.decode("utf-8", "backslashreplace")
+
+
+def name_of(initializer: Initializer) -> str:
+    return (initializer if isinstance(initializer, TensorProto) else initializer.values).name
+
+
+def graphs_of(attributes: Iterable[AttributeProto]) -> Iterator[tuple[str, GraphProto]]:
+    """The graphs in these attributes, each with the name of its scope."""
+    for attribute in attributes:
+        if attribute.HasField("g"):
+            yield text(attribute.name), attribute.g
+        for position, graph in enumerate(attribute.graphs):
+            yield f"{text(attribute.name)}[{position}]", graph
+
+
+def tensors_of(attribute: AttributeProto) -> list[Initializer]:
+    single = [
+        getattr(attribute, name) for name in ("t", "sparse_tensor") if attribute.HasField(name)
+    ]
+    return [*single, *attribute.tensors, *attribute.sparse_tensors]
+
+
+def dense_parts(tensor: Initializer) -> list[TensorProto]:
+    if isinstance(tensor, TensorProto):
+        return [tensor]
+    return [getattr(tensor, part) for part in ("values", "indices") if tensor.HasField(part)]
+
+
+@dataclass(eq=False)
+class Block:
+    """A graph or a function. One that is a node's attribute has a `parent` and an `owner`."""
+
+    number: int
+    proto: GraphProto | FunctionProto
+    name: str = ""
+    parent: "Block | None" = None
+    owner: int = -1
+    nodes: range = range(0)
+    initializers: range = range(0)
+    children: list["Block"] = field(default_factory=list)
+
+    @property
+    def root(self) -> "Block":
+        block = self
+        while block.parent:
+            block = block.parent
+        return block
+
+    @property
+    def label(self) -> str:
+        kind = "function" if isinstance(self.proto, FunctionProto) else "graph"
+        return f"the {kind} {quoted(text(self.proto.name) or self.name)}"
+
+    def ends(self, side: str) -> list[str]:
+        """The names on the side "input" or "output"."""
+        return [getattr(value, "name", value) for value in getattr(self.proto, side)]
+
+
+class Index:
+    """`blocks` begins with the main graph and the functions; each comes after its parent."""
+
+    def __init__(self, model: ModelProto) -> None:
+        self.model = model
+        self.nodes: list[NodeProto] = []
+        self.homes: list[Block] = []
+        self.initializers: list[Initializer] = []
+        roots: list[GraphProto | FunctionProto] = [model.graph, *model.functions]
+        for function in model.functions:
+            roots += [graph for _, graph in graphs_of(function.attribute_proto)]
+        for training in model.training_info:
+            roots += [training.initialization, training.algorithm]
+        self.blocks = [Block(number, root) for number, root in enumerate(roots)]
+        self.functions = {
+            (function.domain, function.name, function.overload): block
+            for function, block in zip(model.functions, self.blocks[1:], strict=False)
+        }
+        for block in self.blocks:  # It grows as bodies are met.
+            self._enter(block)
+
+    def _enter(self, block: Block) -> None:
+        proto, first_node, first_initializer = block.proto, len(self.nodes), len(self.initializers)
+        self.nodes += proto.node
+        self.homes += [block] * len(proto.node)
+        if isinstance(proto, GraphProto):
+            self.initializers += [*proto.initializer, *proto.sparse_initializer]
+        block.nodes = range(first_node, len(self.nodes))
+        block.initializers = range(first_initializer, len(self.initializers))
+        for number in block.nodes:
+            for name, graph in graphs_of(self.nodes[number].attribute):
+                block.children.append(Block(len(self.blocks), graph, name, block, number))
+                self.blocks.append(block.children[-1])
+
+    def callee(self, node: NodeProto) -> Block | None:
+        if not self.functions:
+            return None
+        return self.functions.get((node.domain, node.op_type, node.overload))
+
+    def tensors(self) -> Iterator[TensorProto]:
+        holders = list(self.initializers)
+        attributes = [attribute for node in self.nodes for attribute in node.attribute]
+        attributes += [default for f in self.model.functions for default in f.attribute_proto]
+        holders += [tensor for attribute in attributes for tensor in tensors_of(attribute)]
+        for holder in holders:
+            yield from dense_parts(holder)

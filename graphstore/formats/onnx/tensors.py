@@ -1,0 +1,126 @@
+"""Taking large tensors out of a model into blobs, and putting them back.
+
+A tensor that has been taken out ends its `external_data` with a mark: the key says what the blob
+holds, and the value is the blob's name.
+"""
+
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+from blake3 import blake3
+from onnx import TensorProto, numpy_helper
+
+from graphstore.formats.onnx.external import ExternalReader, reference_of
+from graphstore.formats.onnx.index import Initializer, dense_parts
+from graphstore.formats.onnx.value_types import tensor_type_text
+from graphstore.graph.attributes import Columns
+from graphstore.graph.column import Column
+
+SKELETON = "onnx"
+# The blob is the raw_data; or the bytes from an external file; or the whole TensorProto.
+RAW, EXTERNAL, PROTO = MARKS = "graphstore:raw", "graphstore:external", "graphstore:proto"
+
+_SMALLEST_BLOB = 4 << 10
+_TYPED_FIELDS = [f"{kind}_data" for kind in "float int32 string int64 double uint64".split()]  # noqa: SIM905
+_DIGEST_BYTES = 16
+
+
+def blob_of(data: bytes) -> Column:
+    return Column.of(np.frombuffer(data, np.uint8))
+
+
+def bytes_of(blob: Column) -> memoryview:
+    return blob.numpy().data
+
+
+class Weights:
+    """The blobs of one model, as they are taken out of it."""
+
+    def __init__(self, external: ExternalReader) -> None:
+        self._external = external
+        self.blobs: dict[str, Column] = {}
+
+    def take(self, tensor: Initializer, claims: list[str]) -> dict[str, Any]:
+        """A tensor's type, size and digest. The names of any new blobs are added to `claims`."""
+        digest, size = blake3(), 0
+        for part in dense_parts(tensor):
+            content, length = self._take(part, claims)
+            digest.update(f"{tensor_type_text(part)}{len(content)}:".encode())
+            digest.update(content)
+            size += length
+        return {
+            "type": tensor_type_text(tensor),
+            "bytes": size,
+            "digest": digest.hexdigest(_DIGEST_BYTES),
+        }
+
+    def _take(self, tensor: TensorProto, claims: list[str]) -> tuple[bytes, int]:
+        """What stands for the tensor's values wherever they are kept, and their size."""
+        if tensor.data_location == TensorProto.EXTERNAL:
+            data = self._external.read(tensor)
+            if data is not None:
+                # As onnx.load leaves it.
+                tensor.ClearField("external_data")
+                tensor.data_location = TensorProto.DEFAULT
+                claims.append(self._detach(tensor, EXTERNAL, data))
+                return data, len(data)
+            reference = reference_of(tensor)
+            data, length = repr(sorted(reference.items())).encode(), reference.get("length", "")
+            size = int(length) if length.isdecimal() and len(length) < 20 else 0
+        elif tensor.HasField("raw_data"):
+            data = tensor.raw_data
+            if (size := len(data)) >= _SMALLEST_BLOB:
+                claims.append(self._detach(tensor, RAW, data))
+                return data, size
+        else:
+            data, size = _typed_values(tensor)
+        # One that comes with a mark of ours must not be taken for one that we marked.
+        if len(data) >= _SMALLEST_BLOB or _is_marked(tensor):
+            claims.append(self._detach(tensor, PROTO, tensor.SerializeToString()))
+        return data, size
+
+    def _detach(self, tensor: TensorProto, mark: str, data: bytes) -> str:
+        # Numbers rather than hashes, so that new values for large weights leave the skeleton alone.
+        name = f"tensor {len(self.blobs)}"
+        self.blobs[name] = blob_of(data)
+        for field in _TYPED_FIELDS if mark == PROTO else ["raw_data"]:
+            tensor.ClearField(field)
+        tensor.external_data.add(key=mark, value=name)
+        return name
+
+
+def _typed_values(tensor: TensorProto) -> tuple[bytes, int]:
+    """The values as raw_data would hold them, so that the same weights have the same digest."""
+    if tensor.data_type != TensorProto.STRING:
+        # A malformed tensor, or one of a type newer than the onnx package, is still kept as it is.
+        with suppress(ValueError, TypeError, LookupError, ArithmeticError):
+            data = numpy_helper.from_array(numpy_helper.to_array(tensor)).raw_data
+            return data, len(data)
+    values = TensorProto(**{field: getattr(tensor, field) for field in _TYPED_FIELDS})
+    data = values.SerializeToString()
+    return data, sum(map(len, tensor.string_data)) if tensor.string_data else len(data)
+
+
+def _is_marked(tensor: TensorProto) -> bool:
+    return bool(tensor.external_data) and tensor.external_data[-1].key in MARKS
+
+
+class Detached(NamedTuple):
+    """A tensor, and the raw bytes that belong in it."""
+
+    tensor: TensorProto
+    data: memoryview
+    was_external: bool
+
+
+def unmark(tensor: TensorProto, blobs: Columns) -> Detached | None:
+    """Restore the tensor but for raw bytes, which the caller puts inside it or in a file."""
+    if not _is_marked(tensor):
+        return None
+    mark = tensor.external_data.pop()
+    data = bytes_of(blobs[mark.value])
+    if mark.key != PROTO:
+        return Detached(tensor, data, mark.key == EXTERNAL)
+    tensor.ParseFromString(bytes(data))
+    return None
