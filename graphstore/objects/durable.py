@@ -18,12 +18,17 @@ def sync(descriptor: int) -> None:
             fcntl.fcntl(descriptor, full_sync)
 
 
-def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def sync_file(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         sync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the names in a folder last, which syncing its files does not."""
+    sync_file(folder)
 
 
 def make_folder(folder: Path) -> None:

@@ -30,10 +30,11 @@ def columns_of(parts: Parts) -> dict[Key, Column]:
     return columns
 
 
-def parts_from(manifest: Manifest, columns: Mapping[Key, Column]) -> Parts:
-    def with_role(wanted: str) -> dict[str, Column]:
-        return {name: column for (role, name), column in columns.items() if role == wanted}
+def with_role(columns: Mapping[Key, Column], wanted: str) -> dict[str, Column]:
+    return {name: column for (role, name), column in columns.items() if role == wanted}
 
+
+def parts_from(manifest: Manifest, columns: Mapping[Key, Column]) -> Parts:
     src, dst, n = columns["src", ""], columns["dst", ""], manifest.num_nodes
     topology = Topology(
         Layout(n, src, dst, tuple(columns[role, ""] for role in OUT_ROLES)),
@@ -47,11 +48,11 @@ def parts_from(manifest: Manifest, columns: Mapping[Key, Column]) -> Parts:
     return Parts(
         topology,
         names,
-        with_role("node_attr"),
-        with_role("edge_attr"),
+        with_role(columns, "node_attr"),
+        with_role(columns, "edge_attr"),
         metadata,
-        with_role("blob"),
-        with_role("structure"),
+        with_role(columns, "blob"),
+        with_role(columns, "structure"),
     )
 
 

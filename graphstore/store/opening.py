@@ -3,24 +3,21 @@
 import os
 from pathlib import Path
 
-from sqlalchemy import Connection
-
 from graphstore.errors import CorruptError, InputError, StoreError
 from graphstore.objects.durable import make_folder, writing_to
 from graphstore.reporting import quoted
 from graphstore.store.catalog import FILE_NAME, Catalog
-from graphstore.store.schema import APPLICATION_ID, REVISION
+from graphstore.store.database import HotJournalError
+from graphstore.store.migrating import load_alembic, revision_of, upgrade
 
 
-def absolute_folder(path: str | os.PathLike[str]) -> Path:
+def absolute_path(path: str | os.PathLike[str]) -> Path:
     try:
         if not os.fspath(path):
             raise ValueError("it is empty")
         return Path(path).resolve()
     except (TypeError, ValueError, OSError, RuntimeError) as error:
-        raise InputError(
-            f"{quoted(path)} is not the path of a folder: {error}\nPass the store's folder."
-        ) from None
+        raise InputError(f"{quoted(path)} is not a path: {error}\nPass text or a Path.") from None
 
 
 def open_catalog(folder: Path, *, create: bool) -> Catalog:
@@ -59,7 +56,8 @@ def _contents(folder: Path) -> list[str]:
 
 
 def _not_a_store(folder: Path, contents: list[str]) -> StoreError:
-    if "objects" in contents and set(contents) <= {"objects", "tmp", f"{FILE_NAME}-journal"}:
+    others = {name for name in contents if not name.startswith(FILE_NAME)}
+    if others - {"tmp"} == {"objects"}:
         return StoreError(
             f"the store {quoted(str(folder))} has lost its {FILE_NAME}\n"
             "Restore it from a backup. The files in objects/ have been left as they are."
@@ -72,35 +70,22 @@ def _not_a_store(folder: Path, contents: list[str]) -> StoreError:
 
 def _is_set_up(catalog: Catalog, contents: list[str]) -> bool:
     try:
-        with catalog.reading() as connection:
-            return _check_revision(catalog, connection)
+        with catalog.database.reading() as connection:
+            return revision_of(catalog.database, connection) is not None
+    except HotJournalError:
+        with catalog.reading():
+            return True
     except CorruptError:
         if "objects" in contents:
             raise
         raise _not_a_store(catalog.path.parent, contents) from None
 
 
-def _check_revision(catalog: Catalog, connection: Connection) -> bool:
-    """True for a current catalog and False for a blank database. Anything else is refused."""
-    if connection.exec_driver_sql("PRAGMA application_id").scalar() != APPLICATION_ID:
-        if connection.exec_driver_sql("SELECT count(*) FROM sqlite_master").scalar():
-            raise catalog.damage("it is not marked as a graphstore catalog")
-        return False
-    revision = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
-    if revision != REVISION:
-        raise StoreError(
-            f"the catalog {quoted(str(catalog.path))} has revision {quoted(revision)}, which this "
-            f"release of graphstore (revision {REVISION}) does not know\nUpgrade graphstore."
-        )
-    return True
-
-
 def _set_up(catalog: Catalog) -> None:
     """Several processes may get here at once; the lock lets the first do the work."""
-    from graphstore.store.migrating import upgrade  # Alembic is slow to import.
-
-    with catalog.writing(create=True, foreign_keys=False) as connection:
-        if _check_revision(catalog, connection):
+    load_alembic()
+    with catalog.database.writing(create=True, foreign_keys=False) as connection:
+        if revision_of(catalog.database, connection) is not None:
             return
         contents = _contents(catalog.path.parent)
         if "objects" in contents:

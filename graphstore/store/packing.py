@@ -1,0 +1,91 @@
+"""Choosing versions, and writing them to a pack while others may delete and collect them."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from graphstore.errors import InputError
+from graphstore.objects.files import MissingObjectError, damage
+from graphstore.objects.loading import Source
+from graphstore.objects.pack_index import PackedVersion
+from graphstore.objects.pack_writing import PackWriter, writing_pack
+from graphstore.reporting import progress, quoted
+from graphstore.store import lookup
+from graphstore.store.catalog import Catalog
+from graphstore.store.integrity import check_catalog
+from graphstore.store.lookup import Found
+from graphstore.store.refs import Ref, RefLike, parse_ref
+from graphstore.store.version import Version
+
+
+class _CollectedError(Exception):
+    """A version that was chosen has gone since."""
+
+
+def pack(catalog: Catalog, file: Path, refs: RefLike | Iterable[RefLike] | None) -> list[Version]:
+    wanted = None if refs is None else _parse_refs(refs)
+    _check_destination(catalog.path.parent, file)
+    while True:
+        chosen = _choose(catalog, wanted)
+        try:
+            with writing_pack(file) as writer, progress("packing", len(chosen)) as advance:
+                packed = []
+                for found in chosen:
+                    packed.append(_add_version(catalog, writer, found))
+                    advance(1)
+                writer.add_index(packed)
+        except _CollectedError:
+            continue
+        return [found.version for found in chosen]
+
+
+def _parse_refs(refs: RefLike | Iterable[RefLike]) -> list[Ref]:
+    if isinstance(refs, str) or not isinstance(refs, Iterable):
+        return [parse_ref(refs)]
+    return list(map(parse_ref, refs))
+
+
+def _check_destination(store: Path, file: Path) -> None:
+    if file.is_relative_to(store):
+        fault = "lies in the store"
+    elif os.path.exists(file) and not file.is_file():  # noqa: PTH110
+        fault = "is not a regular file"
+    else:
+        return
+    raise InputError(f"{quoted(str(file))} {fault}\nName a file outside the store for the pack.")
+
+
+def _choose(catalog: Catalog, refs: list[Ref] | None) -> list[Found]:
+    """Each version once, by name and oldest first."""
+    with catalog.reading() as connection:
+        # A damaged index could leave versions out without a word.
+        check_catalog(catalog, connection)
+        chosen = []
+        if refs is None:
+            chosen = lookup.all_of(catalog, connection, lookup.EVERY.where(lookup.IS_LIVE))
+        for ref in refs or ():
+            if ref.is_bare:
+                chosen += lookup.history(catalog, connection, ref.name)
+            else:
+                chosen.append(lookup.resolve(catalog, connection, ref))
+    by_ref = {(found.version.name, found.version.number): found for found in chosen}
+    return [by_ref[key] for key in sorted(by_ref)]
+
+
+def _add_version(catalog: Catalog, writer: PackWriter, found: Found) -> PackedVersion:
+    store, version = catalog.path.parent, found.version
+    try:
+        source = Source(store, found.location)
+        if source.manifest.identity() != found.identity:
+            raise catalog.damage(f"{quoted(version.ref)} leads to another graph than was saved")
+        graph = writer.add_graph(source)
+    except MissingObjectError as error:
+        with catalog.reading() as connection:
+            now = lookup.with_uids(catalog, connection, [version.uid]).get(version.uid)
+        # A file goes only after its versions have gone, or have been given other files.
+        if now is None or now.location != found.location:
+            raise _CollectedError from None
+        fault = f"{quoted(version.ref)} needs {error.path!r}, which is missing"
+        raise damage(store, fault) from None
+    history = version.name, version.uid, version.parent_uid, version.created
+    return PackedVersion(*history, version.message, version.metadata, list(version.tags), graph)

@@ -1,0 +1,103 @@
+"""Who waits for whom around the catalog: a fork for transactions, and a newcomer for the queue."""
+
+import fcntl
+import os
+import random
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+# A process that is suspended while first in line must not stop the others for long.
+_COURTESY_SECONDS = 1.0
+# Not the module's own generator, whose sequence a caller may have seeded.
+_chance = random.SystemRandom()
+
+
+class _ForkGate:
+    """Holds a fork back until other threads' transactions end, and new ones until it is over.
+
+    A child would inherit SQLite's record of locks that it does not hold, and can never release.
+    """
+
+    def __init__(self) -> None:
+        self._depths: Counter[int] = Counter()
+        self._reset()
+        os.register_at_fork(
+            before=self._close, after_in_parent=self._open, after_in_child=self._reset
+        )
+
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        thread = threading.get_ident()
+        with self._changed:
+            self._changed.wait_for(lambda: thread in self._depths or not self._forks)
+            self._depths[thread] += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._depths -= Counter([thread])
+                self._changed.notify_all()
+
+    def _close(self) -> None:
+        with self._changed:
+            self._forks += 1
+            self._changed.wait_for(lambda: self._depths.keys() <= {threading.get_ident()})
+
+    def _open(self) -> None:
+        with self._changed:
+            self._forks -= 1
+            self._changed.notify_all()
+
+    def _reset(self) -> None:
+        self._changed = threading.Condition()
+        self._forks = 0
+
+
+fork_gate = _ForkGate()
+
+
+def pause(waited: float) -> None:
+    """Sleep between two tries: briefly at first, and never in step with another process."""
+    time.sleep(_chance.uniform(0.5, 1.5) * min(0.001 + waited / 50, 0.02))
+
+
+@contextmanager
+def folder_lock(folder: Path, patience: float) -> Iterator[None]:
+    """Lock a folder for politeness alone: go on without, if that fails or takes too long."""
+    descriptor = None
+    try:
+        with suppress(OSError):
+            descriptor = os.open(folder, os.O_RDONLY)
+            start = time.monotonic()
+            while not _try_lock(descriptor) and (waited := time.monotonic() - start) < patience:
+                pause(waited)
+        yield
+    finally:
+        if descriptor is not None:
+            # Closing is not enough once a forked child shares the descriptor.
+            with suppress(OSError):
+                fcntl.flock(descriptor, fcntl.LOCK_UN)
+            os.close(descriptor)
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@contextmanager
+def first_in_line(store: Path) -> Iterator[None]:
+    """Hold this while asking for one of SQLite's locks, which has no queue of its own.
+
+    A writer in a tight loop would take the lock again before anybody else saw it free. Now it
+    finds the place taken by one who was waiting.
+    """
+    with folder_lock(store, _COURTESY_SECONDS):
+        yield
