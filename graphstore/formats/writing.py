@@ -44,14 +44,14 @@ def write(g: Graph, path: PathLike, format: str | None = None, **options: Any) -
     settled = write_options(options)
     path = path_text(path)
     chosen = format_to_write(path) if format is None else format_named(format)
-    _check_options(chosen, settled)
+    _check_options(path, chosen, settled)
     if chosen.is_for_models:
         chosen.load().write_model(g, path, settled)
     else:
         _write_files(g, path, chosen, settled)
 
 
-def _check_options(chosen: Format, options: WriteOptions) -> None:
+def _check_options(path: str, chosen: Format, options: WriteOptions) -> None:
     if chosen.is_for_models:
         misplaced = {"nodes": options.nodes, "guard_formulas": options.guard_formulas}
     else:
@@ -60,7 +60,7 @@ def _check_options(chosen: Format, options: WriteOptions) -> None:
         if is_given:
             kind = "a table" if chosen.is_for_models else "an ONNX model"
             raise InputError(
-                f"the option {name} is for writing {kind}, not {chosen.title}\n"
+                f"cannot write {quoted(path)} as {chosen.title}: the option {name} is for {kind}\n"
                 "Leave it out, or choose that format."
             )
     if options.nodes and format_to_write(options.nodes, default=chosen).is_for_models:
