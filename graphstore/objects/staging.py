@@ -4,7 +4,7 @@ import fcntl
 import os
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -48,12 +48,28 @@ class Stage:
 
     def write(self, batch: pa.RecordBatch) -> tuple[str, int]:
         """Write an object, and return its hash and size."""
+
+        def fill(sink: _HashingFile) -> None:
+            with pa.ipc.new_file(sink, batch.schema, options=_WRITE_OPTIONS) as writer:
+                writer.write_batch(batch)
+
+        return self._add(fill)
+
+    def copy(self, blocks: Iterable[bytes]) -> tuple[str, int]:
+        """Write an object of these very bytes, and return its hash and size."""
+
+        def fill(sink: _HashingFile) -> None:
+            for block in blocks:
+                sink.write(block)
+
+        return self._add(fill)
+
+    def _add(self, fill: Callable[[_HashingFile], None]) -> tuple[str, int]:
         partial = self.folder / f"{uuid.uuid4().hex}.partial"
         with partial.open("xb") as file:
             os.fchmod(file.fileno(), os.fstat(file.fileno()).st_mode & 0o444)
             sink = _HashingFile(file)
-            with pa.ipc.new_file(sink, batch.schema, options=_WRITE_OPTIONS) as writer:
-                writer.write_batch(batch)
+            fill(sink)
             file.flush()
             sync(file.fileno())
             digest, size = sink.hasher.hexdigest(), file.tell()
@@ -61,18 +77,19 @@ class Stage:
         self._written.add(digest)
         return digest, size
 
-    def publish(self) -> None:
-        """Move what was written into `objects/`. The caller holds the catalog's write lock.
+    def publish(self, needed: Iterable[str]) -> None:
+        """Move what was written and is needed into `objects/`, under the catalog's write lock.
 
         A file of the same name is replaced, which heals it if it was damaged.
         """
-        targets = {digest: object_path(self.store, digest) for digest in sorted(self._written)}
+        digests = sorted(self._written.intersection(needed))
+        targets = {digest: object_path(self.store, digest) for digest in digests}
         folders = sorted({target.parent for target in targets.values()})
         for folder in folders:
             folder.mkdir(parents=True, exist_ok=True)
         for digest, target in targets.items():
             (self.folder / digest).replace(target)
-        self._written.clear()
+        self._written -= targets.keys()
         # Also the folders that were there: a killed save may have made one and never synced it.
         for folder in [*folders, self.store / "objects", self.store]:
             sync_folder(folder)

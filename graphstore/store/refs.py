@@ -20,6 +20,12 @@ class Ref(NamedTuple):
     name: str
     number: int | None = None
     tag: str | None = None
+    # From a Version, so that one from another store does not pass for ours of the same number.
+    uid: str | None = None
+
+    @property
+    def is_bare(self) -> bool:
+        return self.number is None and self.tag is None
 
     def __str__(self) -> str:
         selector = self.tag if self.number is None else self.number
@@ -35,9 +41,26 @@ def check_name(name: str) -> str:
     return name
 
 
+def check_tag(tag: str) -> str:
+    if not isinstance(tag, str) or not tag or "@" in tag or _NOT_IN_NAMES.search(tag):
+        raise InputError(
+            f"{quoted(tag)} cannot be a tag\nA tag is any text without control characters or '@'."
+        )
+    if _is_number(tag):
+        raise InputError(
+            f"{quoted(tag)} cannot be a tag, since it would read as a version's number\n"
+            f"Use {quoted(f'v{tag}')}, for one."
+        )
+    return tag
+
+
+def _is_number(selector: str) -> bool:
+    return selector.isascii() and selector.isdigit()
+
+
 def parse_ref(ref: RefLike) -> Ref:
     if isinstance(ref, Version):
-        return Ref(ref.name, ref.number)
+        return Ref(ref.name, ref.number, uid=ref.uid)
     at = ref.find("@", 1) if isinstance(ref, str) else -1
     if at < 0:
         return Ref(check_name(ref))
@@ -46,6 +69,6 @@ def parse_ref(ref: RefLike) -> Ref:
         raise InputError(
             f"{quoted(ref)} does not name a version\nWrite name, name@number or name@tag."
         )
-    if selector.isascii() and selector.isdigit():
+    if _is_number(selector):
         return Ref(name, min(int(selector.lstrip("0")[:20] or 0), _LARGEST_NUMBER))
     return Ref(name, tag=selector)

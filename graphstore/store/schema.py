@@ -57,6 +57,7 @@ versions = Table(
     Column("record_object", Text, nullable=False),
     Column("deleted", Text),
     UniqueConstraint("graph_id", "number"),
+    Index("versions_by_identity", "identity"),
 )
 
 version_objects = Table(

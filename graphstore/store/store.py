@@ -2,7 +2,8 @@
 
 import builtins
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,10 +11,15 @@ from graphstore.dataflow import RefRelations
 from graphstore.errors import InputError, StoreError
 from graphstore.graph import Graph
 from graphstore.reporting import quoted
-from graphstore.store import loading, lookup, relations, saving
+from graphstore.store import history, loading, lookup, packing, relations, saving, unpacking
+from graphstore.store.backup import Backup, backup
 from graphstore.store.catalog import Catalog
-from graphstore.store.opening import absolute_folder, open_catalog
+from graphstore.store.collecting import Collected, collect
+from graphstore.store.migrating import Migration, migrate
+from graphstore.store.opening import absolute_path, open_catalog
 from graphstore.store.refs import RefLike, check_name, parse_ref
+from graphstore.store.requests import request, requests_for
+from graphstore.store.usage import Usage, usage
 from graphstore.store.version import Version
 
 
@@ -34,7 +40,7 @@ class Store:
 
     def __init__(self, path: str | os.PathLike[str], read_only: bool = False) -> None:
         self._read_only = bool(read_only)
-        self._catalog = open_catalog(absolute_folder(path), create=not read_only)
+        self._catalog = open_catalog(absolute_path(path), create=not read_only)
 
     @property
     def path(self) -> Path:
@@ -58,8 +64,20 @@ class Store:
 
         With `expect=N`, raise `ConflictError` unless the newest version is N (0: there is none).
         """
-        request = saving.request(name, graph, message, metadata, expect)
-        return saving.save(self._writable(), [request])[0]
+        return saving.save(self._writable(), [request(name, graph, message, metadata, expect)])[0]
+
+    def save_many(
+        self,
+        graphs: Mapping[str, Graph],
+        message: str = "",
+        metadata: Mapping[str, Any] | None = None,
+        expect: Mapping[str, int] | None = None,
+    ) -> builtins.list[Version]:
+        """Save all of these graphs or none. Small ones share files, which is much faster.
+
+        Each gets the message and the metadata. `expect` may give a number for some of the names.
+        """
+        return saving.save(self._writable(), requests_for(graphs, message, metadata, expect))
 
     def load(self, ref: RefLike, *, verify: bool = False) -> Graph:
         """Map a version, in the same time whatever its size. `verify` hashes its files first.
@@ -85,17 +103,97 @@ class Store:
             return lookup.resolve(self._catalog, connection, parsed).version
 
     def list(
-        self, pattern: str | None = None, where: Mapping[str, Any] | None = None
+        self,
+        pattern: str | None = None,
+        where: Mapping[str, Any] | None = None,
+        *,
+        deleted: bool = False,
     ) -> builtins.list[Version]:
         """The newest version of each graph, by name.
 
         `pattern` is a shell pattern for the name; `where` gives values that the metadata must have.
+        `deleted` adds the graphs that have only deleted versions left.
         """
-        return lookup.newest_of_each(self._catalog, pattern, where)
+        return lookup.newest_of_each(self._catalog, pattern, where, deleted=deleted)
 
-    def log(self, name: str) -> builtins.list[Version]:
-        """The versions of a graph, newest first."""
-        return lookup.log(self._catalog, check_name(name))
+    def log(self, name: str, *, deleted: bool = False) -> builtins.list[Version]:
+        """The versions of a graph, newest first. `deleted` adds those that await collection."""
+        check_name(name)
+        with self._catalog.reading() as connection:
+            listed = lookup.history(self._catalog, connection, name, deleted=deleted)
+        return [found.version for found in listed]
+
+    def usage(self, ref: RefLike) -> Usage:
+        """The bytes that a version has to itself, and those that it shares with others."""
+        return usage(self._catalog, parse_ref(ref))
+
+    def tag(self, ref: RefLike, tag: str, *, move: bool = False) -> Version:
+        """Let `name@tag` mean this version, which `prune` and `gc` then leave alone.
+
+        If another version of the graph has the tag, that is a `ConflictError` unless `move`.
+        """
+        return history.tag(self._writable(), parse_ref(ref), tag, move=move)
+
+    def untag(self, ref: str) -> Version:
+        """Remove the tag of `name@tag`, and return the version that had it."""
+        return history.untag(self._writable(), parse_ref(ref))
+
+    def delete(self, ref: RefLike, *, all_versions: bool = False) -> builtins.list[Version]:
+        """Hide a version until `undelete` or `gc`. A bare name needs `all_versions`."""
+        return history.mark_deleted(self._writable(), parse_ref(ref), all_versions=all_versions)
+
+    def undelete(self, ref: RefLike, *, all_versions: bool = False) -> builtins.list[Version]:
+        """Bring back deleted versions that `gc` has not collected, and return them."""
+        return history.undelete(self._writable(), parse_ref(ref), all_versions=all_versions)
+
+    def prune(
+        self,
+        pattern: str | None = None,
+        *,
+        keep: int | None = None,
+        older_than: timedelta | None = None,
+        dry_run: bool = False,
+    ) -> builtins.list[Version]:
+        """Delete the versions of each graph that are beyond its `keep` newest and `older_than` old.
+
+        Either limit will do alone. The newest version and tagged ones always stay.
+        """
+        catalog = self._catalog if dry_run else self._writable()
+        return history.prune(catalog, pattern, keep, older_than, dry_run=dry_run)
+
+    def gc(self, grace: timedelta = timedelta(days=7), dry_run: bool = False) -> Collected:
+        """Remove for good the untagged versions deleted `grace` ago, and every unneeded file.
+
+        That includes what killed saves left. Graphs that are loaded stay usable.
+        """
+        return collect(self._catalog if dry_run else self._writable(), grace, dry_run=dry_run)
+
+    def backup(self, folder: str | os.PathLike[str]) -> Backup:
+        """Make `folder` a store that equals this one at one moment, copying only what it lacks.
+
+        The folder is new, empty or an earlier backup. Others may use both stores meanwhile.
+        """
+        return backup(self._catalog, absolute_path(folder))
+
+    def pack(
+        self, file: str | os.PathLike[str], refs: RefLike | Iterable[RefLike] | None = None
+    ) -> builtins.list[Version]:
+        """Write versions to one compressed file for `unpack`, and return them.
+
+        A bare name means the graph's whole history, and no `refs` every graph.
+        """
+        return packing.pack(self._catalog, absolute_path(file), refs)
+
+    def unpack(self, file: str | os.PathLike[str]) -> builtins.list[Version]:
+        """Add a pack's versions after those that are here, all or none, and return the new ones.
+
+        A version that is here already is skipped, or healed if it is damaged.
+        """
+        return unpacking.unpack(self._writable(), absolute_path(file))
+
+    def migrate(self) -> Migration:
+        """Upgrade an earlier release's catalog now, as the first change would, keeping a copy."""
+        return migrate(self._writable().database)
 
     def close(self) -> None:
         """End a use of the store. Nothing stays open between calls, so nothing is lost without."""

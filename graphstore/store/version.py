@@ -1,7 +1,7 @@
 """One saved state of a named graph."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from graphstore.reporting import counted
@@ -12,7 +12,8 @@ class Version:
     """A version of a graph in a store.
 
     `number` counts from 1 for each name and belongs to this store; `uid` is the same in every
-    store that has the version. `metadata` is what was given to `save`.
+    store that has the version. `metadata` is what was given to `save`. `deleted` is the time at
+    which it was marked for collection, if it was.
     """
 
     name: str
@@ -26,6 +27,7 @@ class Version:
     kind: str
     num_nodes: int
     num_edges: int
+    deleted: datetime | None = None
 
     @property
     def ref(self) -> str:
@@ -37,4 +39,11 @@ class Version:
         facts.append(f"saved {self.created:%Y-%m-%d %H:%M} UTC")
         if self.tags:
             facts.append(f"tagged {' '.join(map(repr, self.tags))}")
+        if self.deleted:
+            facts.append("deleted")
         return f"<Version {self.ref!r}: {', '.join(facts)}>"
+
+
+def timestamp(moment: datetime) -> str:
+    """A time as the catalog and records keep it."""
+    return moment.astimezone(UTC).isoformat(timespec="microseconds")

@@ -45,6 +45,7 @@ def upgrade() -> None:
         sa.Column("deleted", sa.Text),
         sa.UniqueConstraint("graph_id", "number"),
     )
+    op.create_index("versions_by_identity", "versions", ["identity"])
     op.create_table(
         "version_objects",
         sa.Column(

@@ -1,0 +1,33 @@
+"""How much of the disk a version takes."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import exists, select
+
+from graphstore.store import lookup
+from graphstore.store.catalog import Catalog
+from graphstore.store.refs import Ref
+from graphstore.store.schema import objects, version_objects
+
+
+@dataclass(frozen=True, kw_only=True)
+class Usage:
+    """The size of the files that only this version needs, and of those that others need too."""
+
+    owned_bytes: int
+    shared_bytes: int
+
+
+def usage(catalog: Catalog, ref: Ref) -> Usage:
+    mine, other = version_objects, version_objects.alias()
+    is_shared = exists().where(other.c.hash == mine.c.hash, other.c.version_id != mine.c.version_id)
+    files = select(objects.c.size, is_shared).join_from(mine, objects)
+    with catalog.reading() as connection:
+        found = lookup.resolve(catalog, connection, ref)
+        rows = connection.execute(files.where(mine.c.version_id == found.id)).all()
+    if not all(isinstance(size, int) for size, _ in rows):
+        raise catalog.damage("an object has no size")
+    return Usage(
+        owned_bytes=sum(size for size, shared in rows if not shared),
+        shared_bytes=sum(size for size, shared in rows if shared),
+    )
