@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from graphstore.dataflow import Dataflow
+from graphstore.errors import GraphStoreError
 from graphstore.graph import Graph
 from graphstore.graph.arguments import first_outside
 from graphstore.graph.buffers import to_numpy
@@ -43,7 +45,13 @@ def unpacked_graph(pack: PackReader, packed: PackedGraph, scratch: Path) -> Grap
         with_role(columns, "blob"),
         with_role(columns, "structure"),
     )
-    return KINDS[packed.kind]._of(parts)
+    graph = KINDS[packed.kind]._of(parts)
+    if isinstance(graph, Dataflow):
+        try:
+            graph.body()
+        except GraphStoreError:
+            raise damaged_pack(pack.path, "a dataflow's operators cannot be read") from None
+    return graph
 
 
 def _misfit(arrays: Mapping[Key, pa.Array], n: int) -> str | None:

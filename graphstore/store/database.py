@@ -55,6 +55,12 @@ def _driver(connection: Connection) -> Any:
     return connection.connection.driver_connection
 
 
+def first_value(connection: Connection, statement: str) -> Any:
+    """None if there is no row. For checks that every transaction makes, SQLAlchemy is too slow."""
+    rows = _driver(connection).execute(statement).fetchall()
+    return rows[0][0] if rows else None
+
+
 class Database:
     def __init__(self, path: Path, original: Path | None = None) -> None:
         """For a copy, `original` is the file that errors should blame for damage."""
@@ -77,6 +83,8 @@ class Database:
                 for setting in (*_WRITER_SETTINGS, f"foreign_keys={foreign_keys:d}"):
                     self._patiently(connection, f"PRAGMA {setting}")
                 self._patiently(connection, "BEGIN IMMEDIATE")
+            # Unless SQLAlchemy knows of the transaction too, Alembic commits it.
+            connection.begin()
             yield connection
             self._patiently(connection, "COMMIT")
 

@@ -14,7 +14,7 @@ from graphstore.errors import StoreError
 from graphstore.objects.durable import sync_file, sync_folder, writing_to
 from graphstore.objects.staging import staging
 from graphstore.reporting import note, quoted
-from graphstore.store.database import Database
+from graphstore.store.database import Database, first_value
 from graphstore.store.schema import APPLICATION_ID, REVISION
 
 if TYPE_CHECKING:
@@ -36,11 +36,11 @@ class Migration:
 
 def revision_of(database: Database, connection: Connection) -> str | None:
     """None for a blank database. One that is somebody else's or a later release's is refused."""
-    if connection.exec_driver_sql("PRAGMA application_id").scalar() != APPLICATION_ID:
-        if connection.exec_driver_sql("SELECT count(*) FROM sqlite_master").scalar():
+    if first_value(connection, "PRAGMA application_id") != APPLICATION_ID:
+        if first_value(connection, "SELECT count(*) FROM sqlite_master"):
             raise database.damage("it is not marked as a graphstore catalog")
         return None
-    revision = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+    revision = first_value(connection, "SELECT version_num FROM alembic_version")
     if not isinstance(revision, str):
         raise database.damage("it names no revision")
     if not (re.fullmatch("[0-9]{4}", revision) and "0001" <= revision <= REVISION):
