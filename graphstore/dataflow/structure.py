@@ -205,8 +205,8 @@ class Structure:
                 for i, node in zip(ids, self.nodes(ids), strict=True)
             ]
 
-    def bodies(self, scopes: Sequence[int], ranks: Ids | None = None) -> dict[int, Body]:
-        """The bodies of these scopes and all within them, operators by id or else by rank."""
+    def bodies(self, scopes: Sequence[int]) -> dict[int, Body]:
+        """The bodies of these scopes and all within them."""
         wanted, operators = list(scopes), {}
         for scope in wanted:  # It grows as inner scopes are found.
             ids = operators[scope] = self.of_kind(scope, Kind.OP)
@@ -214,9 +214,7 @@ class Structure:
             wanted += [other for other in inner if other > scope]
         bodies: dict[int, Body] = {}
         for scope in reversed(wanted):
-            ids = operators[scope]
-            ids = ids if ranks is None else ids[np.argsort(ranks[ids])]
-            bodies[scope] = self.body(scope, self.ops(ids, bodies))
+            bodies[scope] = self.body(scope, self.ops(operators[scope], bodies))
         return bodies
 
     def body(self, scope: int, ops: Sequence[Op]) -> Body:

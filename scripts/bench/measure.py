@@ -12,6 +12,7 @@ from importlib.metadata import version
 import numpy as np
 from answers import WrongAnswerError, require
 from fusion_rows import FUSION_ROWS
+from model_rows import MODEL_ROWS
 from rows import ROWS, Entrant, Row
 from shapes import EDGES_PER_NODE, SHAPES, Workload
 
@@ -20,7 +21,7 @@ import graphstore as gs
 Times = dict[str, float]  # Each library's best time, in seconds.
 
 OURS = "graphstore"
-ALL_ROWS = [*ROWS, *FUSION_ROWS]
+ALL_ROWS = [*ROWS, *FUSION_ROWS, *MODEL_ROWS]
 
 
 def run_once(entrant: Entrant, workload: Workload) -> tuple[float, object]:
@@ -80,7 +81,8 @@ def print_table(rows: list[Row], results: dict[tuple[str, str], Times]) -> None:
 
 
 def print_method(nodes: int, repeats: int) -> None:
-    peers = ", ".join(f"{name} {version(name)}" for name in ("scipy", "igraph", "rustworkx"))
+    names = "scipy", "igraph", "rustworkx", "onnx-ir"
+    peers = ", ".join(f"{name} {version(name)}" for name in names)
     print(
         f"\nGenerated graphs have {nodes:,} nodes and about {EDGES_PER_NODE * nodes:,} edges. "
         f"Best of {repeats}; the speed-up is over the fastest peer.\n"

@@ -90,7 +90,7 @@ def test_parts_of_boundary_nodes_alone_leave_no_gaps(run):
     assert len(run("components refiner --strong --json").json["components"]) == len(OPERATORS)
     levels = run("toposort refiner --levels --json").json["levels"]
     assert all(levels)
-    assert (levels[0], levels[-1]) == (["project"], ["classify"])
+    assert (levels[0], levels[-1]) == (["project", "refine/body/go_on"], ["classify"])
 
 
 def test_a_value_stands_for_its_producer(run):

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 import graphstore as gs
 from graphstore import Body, Op, Port
-from graphstore.dataflow.sorting import sorted_body
 from graphstore.dataflow.values import node_meant
 from tests.equality import assert_same_graph
 from tests.programs import programs
@@ -65,7 +64,6 @@ def test_the_depth_first_order():
     listed = [("d", "cb"), ("e", "x"), ("b", "a"), ("c", "a"), ("a", "x")]
     flow = from_ops([Op(name, "T", list(inputs), [name]) for name, inputs in listed])
     assert [v for v in gs.topological_sort(flow, method="dfs") if v < 5] == [4, 3, 2, 0, 1]
-    assert [op.name for op in sorted_body(flow).ops] == list("acbde")
 
 
 def test_a_long_chain_listed_last_first():
@@ -98,7 +96,7 @@ def test_listing_order_changes_no_name_digest_or_edge(top, random):
     assert len(nodes(flow)) == flow.num_nodes
     assert (nodes(flow), sorted(edges(flow))) == (nodes(other), sorted(edges(other)))
     assert gs.is_dag(flow)
-    assert flow.body() == sorted_body(flow) == top
+    assert flow.body() == top
 
 
 def test_names_that_clash():
@@ -222,4 +220,4 @@ def test_an_output_must_exist():
 def test_a_cyclic_flow_is_built_but_not_sorted():
     flow = from_ops([Op("p", "T", ["b"], ["a"]), Op("q", "T", ["a"], ["b"])])
     with pytest.raises(gs.CycleError, match="p -> q -> p"):
-        sorted_body(flow)
+        gs.topological_sort(flow, method="dfs")

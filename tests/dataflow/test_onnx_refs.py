@@ -8,12 +8,8 @@ import pytest
 
 import graphstore as gs
 from graphstore.errors import GraphStoreWarning
+from tests.models import model
 from tests.refs import check, results_of
-
-
-def model(text, opset=18):
-    header = f'<ir_version: 8, opset_import: ["": {opset}, "my": 1]>'
-    return onnx.parser.parse_model(header + text.replace("FUNCTION", '<domain: "my">'))
 
 
 @pytest.fixture
@@ -137,7 +133,7 @@ class Table:
         ins = {i: gs.Port(owner, "in", i) for i, v in enumerate(node.input) if v}.get
         outs = {j: gs.Port(owner, "out", j) for j, v in enumerate(node.output) if v}.get
         taken, given = ([getattr(v, "name", v) for v in end] for end in (body.input, body.output))
-        args = [self.flow.port(name, path) for name in taken]
+        args = [self.flow.port(name, path) for name in taken if kind != "If"]
         results = [gs.Port(result, "in", 0) for result in self.results[path]]
         if kind in ("If", "call"):
             rows = [[outs(j), result] for j, result in enumerate(results)]

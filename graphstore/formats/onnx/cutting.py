@@ -7,7 +7,7 @@ from onnx import GraphProto, ModelProto, TensorProto, TypeProto
 from graphstore.dataflow.ops import Body
 from graphstore.errors import InputError
 from graphstore.formats.onnx.calls import called_functions
-from graphstore.formats.onnx.index import Index, name_of, text
+from graphstore.formats.onnx.index import Index, text
 from graphstore.formats.onnx.places import Place, value_info
 from graphstore.formats.onnx.value_types import block_types, declared_types
 from graphstore.reporting import quoted, warn
@@ -27,7 +27,7 @@ def cut_model(whole: ModelProto, body: Body, owners: Sequence[int]) -> ModelProt
             graph.initializer.append(tensor)
         else:
             graph.sparse_initializer.append(tensor)
-    _add_ends(graph, body, index, place)
+    _add_ends(graph, body, place)
     _add_annotations(graph, body, place)
     if whole.ir_version < _FIRST_IR_WITH_PLAIN_INITIALIZERS:
         types = declared_types(GraphProto(initializer=graph.initializer))
@@ -44,14 +44,12 @@ def cut_model(whole: ModelProto, body: Body, owners: Sequence[int]) -> ModelProt
     return model
 
 
-def _add_ends(graph: GraphProto, body: Body, index: Index, place: Place) -> None:
+def _add_ends(graph: GraphProto, body: Body, place: Place) -> None:
     types: dict[str, TypeProto] = {}
     names: list[str] = []
     for block in place.blocks():
         types |= block_types(block)
-        names += block.ends("input")
-        names += [name_of(index.initializers[number]) for number in block.initializers]
-        names += [name for node in block.proto.node for name in (*node.input, *node.output)]
+        names += block.producers
     spelling = {text(name): name for name in names}
     if any(_is_vague(types.get(value)) for value in (*body.inputs, *body.outputs)):
         inferred = place.inferred_types()

@@ -86,16 +86,12 @@ class _Describer:
             bodies.setdefault(child.owner, []).append(child)
         ops = [self._op(number, bodies.get(number, []), may_claim) for number in block.nodes]
         constants, origins = self._constants(block, may_claim)
-        inputs = list(map(text, block.ends("input")))
-        # Before IR version 4, a body lists its initializers after its arguments.
-        while block.parent and inputs and inputs[-1] in constants:
-            inputs.pop()
         if isinstance(proto, FunctionProto):
             self._defaults[block.number] = self._function_defaults(proto)
         ends = [*proto.output, *proto.input] if isinstance(proto, GraphProto) else proto.value_info
         self.bodies[block.number] = Body(
             ops,
-            inputs,
+            map(text, block.arguments),
             map(text, block.ends("output")),
             constants=constants,
             types={text(value.name): type_text(value.type) for value in ends},
@@ -171,17 +167,14 @@ class _Describer:
         if any(a.ref_attr_name and a.name in shaping for a in node.attribute):
             return "none"
         opsets = _opsets(self._index.model)
-        if isinstance(root := home.root.proto, FunctionProto):
+        if isinstance(root := home.enclosing()[-1].proto, FunctionProto):
             opsets |= _opsets(root)
         if node.op_type == "Scan" and opsets.get("", 1) <= _LAST_OPSET_WITH_BATCHED_SCAN:
             return "onnx_scan8"
         return _RULES[node.op_type]
 
     def _tensor_inputs(self, node: NodeProto, home: Block) -> list[int]:
-        visible = [home]
-        while parent := visible[-1].parent:
-            visible.append(parent)
-        types = ChainMap(*map(self._types, visible))
+        types = ChainMap(*map(self._types, home.enclosing()))
         return [
             position
             for position, value in enumerate(map(text, node.input))

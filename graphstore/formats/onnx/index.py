@@ -17,6 +17,7 @@ from graphstore.reporting import quoted
 
 Initializer = TensorProto | SparseTensorProto
 STANDARD_DOMAINS = ("", "ai.onnx")
+NO_NODE = -1
 
 
 def text(name: str | bytes) -> str:
@@ -58,17 +59,20 @@ class Block:
     proto: GraphProto | FunctionProto
     name: str = ""
     parent: "Block | None" = None
-    owner: int = -1
+    owner: int = NO_NODE
     nodes: range = range(0)
     initializers: range = range(0)
     children: list["Block"] = field(default_factory=list)
+    # The inputs that are its own, and the node that produces each of its values.
+    arguments: list[str] = field(default_factory=list)
+    producers: dict[str, int] = field(default_factory=dict)
 
-    @property
-    def root(self) -> "Block":
-        block = self
-        while block.parent:
-            block = block.parent
-        return block
+    def enclosing(self) -> list["Block"]:
+        """This block and those whose values it sees, innermost first."""
+        line = [self]
+        while parent := line[-1].parent:
+            line.append(parent)
+        return line
 
     @property
     def label(self) -> str:
@@ -109,10 +113,28 @@ class Index:
             self.initializers += [*proto.initializer, *proto.sparse_initializer]
         block.nodes = range(first_node, len(self.nodes))
         block.initializers = range(first_initializer, len(self.initializers))
+        constants = {name_of(self.initializers[number]) for number in block.initializers}
+        block.arguments = self._arguments(block, constants)
+        block.producers = dict.fromkeys([*block.arguments, *constants], NO_NODE)
         for number in block.nodes:
+            block.producers.update(dict.fromkeys(self.nodes[number].output, number))
             for name, graph in graphs_of(self.nodes[number].attribute):
                 block.children.append(Block(len(self.blocks), graph, name, block, number))
                 self.blocks.append(block.children[-1])
+
+    def _arguments(self, block: Block, constants: set[str]) -> list[str]:
+        inputs = block.ends("input")
+        if block.parent is None:
+            return inputs
+        # Before IR version 4, a body lists its initializers after its arguments.
+        while inputs and inputs[-1] in constants:
+            inputs.pop()
+        owner = self.nodes[block.owner]
+        if owner.op_type == "If" and owner.domain in STANDARD_DOMAINS:
+            # A branch has no arguments, but some exporters list what it captures as its inputs.
+            outer = block.parent.enclosing()
+            return [name for name in inputs if not any(name in b.producers for b in outer)]
+        return inputs
 
     def callee(self, node: NodeProto) -> Block | None:
         if not self.functions:

@@ -1,7 +1,6 @@
 """Where in a model a cut lies, and what holds there: attributes, operator sets and types."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from onnx import (
@@ -12,17 +11,13 @@ from onnx import (
     NodeProto,
     TypeProto,
     ValueInfoProto,
-    checker,
-    shape_inference,
 )
 
-from graphstore.errors import InputError
 from graphstore.formats.onnx.index import Block, Index, graphs_of, text
-from graphstore.formats.onnx.sorting import sort_model
+from graphstore.formats.onnx.inference import inferred_graph
 from graphstore.formats.onnx.value_types import declared_types
 
 Arguments = dict[str, AttributeProto]
-_INFERENCE_ERRORS = (shape_inference.InferenceError, checker.ValidationError, ValueError)
 
 
 class Step(NamedTuple):
@@ -35,7 +30,7 @@ class Step(NamedTuple):
 class Place:
     def __init__(self, index: Index, home: Block, owners: Sequence[int]) -> None:
         """`owners` are the nodes round the cut, outermost first. They say which call it lies in."""
-        self._index = index
+        self._index, self._home = index, home
         self._steps: list[Step] = []
         while home.number:
             owner = home.owner
@@ -72,16 +67,13 @@ class Place:
 
     def blocks(self) -> list[Block]:
         """The blocks whose values can be seen here, outermost first."""
-        line = [self._steps[-1].block if self._steps else self._index.blocks[0]]
-        while parent := line[0].parent:
-            line.insert(0, parent)
-        return line
+        return self._home.enclosing()[::-1]
 
     def inferred_types(self) -> dict[str, TypeProto]:
         """Shape inference does not annotate functions, so each is run as a model of its own."""
         whole = ModelProto()
         whole.CopyFrom(self._index.model)
-        graph = _inferred(whole)
+        graph = inferred_graph(whole)
         types = declared_types(graph)
         for depth, (node, block) in enumerate(self._steps, 1):
             proto = block.proto
@@ -90,7 +82,7 @@ class Place:
                 model.graph.value_info.extend(proto.value_info)
                 for name, operand in zip(proto.input, map(text, node.input), strict=False):
                     model.graph.input.append(value_info(name, types.get(operand)))
-                graph, types = _inferred(model), {}
+                graph, types = inferred_graph(model), {}
             else:
                 twin = next((other for other in graph.node if other.output == node.output), node)
                 graph = dict(graphs_of(twin.attribute)).get(block.name, proto)
@@ -102,17 +94,9 @@ def value_info(name: str | bytes, value_type: TypeProto | None) -> ValueInfoProt
     if isinstance(name, str):
         return ValueInfoProto(name=name, type=value_type)
     # Only the parser takes a name that is not UTF-8. It reads it as field 1, with this tag.
-    encoded = b"\x0a" + AttributeProto(s=name).SerializeToString()[1:]
-    return ValueInfoProto.FromString(encoded + ValueInfoProto(type=value_type).SerializeToString())
-
-
-def _inferred(model: ModelProto) -> GraphProto:
-    """The graph with whatever types can be inferred, which may be none."""
-    with suppress(InputError):
-        sort_model(model)
-    with suppress(*_INFERENCE_ERRORS):
-        model = shape_inference.infer_shapes(model, data_prop=True)
-    return model.graph
+    value = ValueInfoProto(type=value_type)
+    value.MergeFromString(b"\x0a" + AttributeProto(s=name).SerializeToString()[1:])
+    return value
 
 
 def _resolved(nodes: Iterable[NodeProto], arguments: Arguments) -> list[NodeProto]:

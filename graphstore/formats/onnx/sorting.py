@@ -6,12 +6,10 @@ import numpy as np
 from onnx import ModelProto
 
 from graphstore.errors import CycleError, InputError
-from graphstore.formats.onnx.index import Block, Index, name_of, text
+from graphstore.formats.onnx.index import NO_NODE, Index, text
 from graphstore.graph import Graph
 from graphstore.query import topological_sort
 from graphstore.reporting import quoted
-
-_NO_NODE = -1
 
 
 def sort_model(model: ModelProto) -> None:
@@ -40,22 +38,15 @@ def sort_model(model: ModelProto) -> None:
 
 def _edges(index: Index) -> Iterator[tuple[int, int]]:
     """From each producer to the node of the same scope that uses its value, itself or in a body."""
-    producers = [_producers(index, block) for block in index.blocks]
     uses = [
         (index.homes[number], number, value)
         for number, node in enumerate(index.nodes)
         for value in node.input
     ]
-    uses += [(block, _NO_NODE, value) for block in index.blocks for value in block.ends("output")]
+    uses += [(block, NO_NODE, value) for block in index.blocks for value in block.ends("output")]
     for block, user, value in uses:
-        while value not in producers[block.number] and block.parent:
+        while value not in block.producers and block.parent:
             block, user = block.parent, block.owner
-        producer = producers[block.number].get(value, _NO_NODE)
-        if value and _NO_NODE not in (producer, user):
+        producer = block.producers.get(value, NO_NODE)
+        if value and NO_NODE not in (producer, user):
             yield producer, user
-
-
-def _producers(index: Index, block: Block) -> dict[str, int]:
-    given = [*block.ends("input"), *(name_of(index.initializers[n]) for n in block.initializers)]
-    produced = {value: number for number in block.nodes for value in index.nodes[number].output}
-    return dict.fromkeys(given, _NO_NODE) | produced

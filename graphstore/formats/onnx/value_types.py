@@ -58,5 +58,5 @@ def type_text(value_type: TypeProto) -> str:
         str(dim.dim_value) if dim.HasField("dim_value") else text(dim.dim_param) or "?"
         for dim in inner.shape.dim
     ]
-    tensor = _element_text(inner.elem_type) + f"[{','.join(sizes)}]" * inner.HasField("shape")
+    tensor: str = _element_text(inner.elem_type) + f"[{','.join(sizes)}]" * inner.HasField("shape")
     return tensor if kind == "tensor" else f"{kind}({tensor})"
