@@ -90,10 +90,7 @@ class Manifest:
 def parse_manifest(content: bytes, path: Path) -> Manifest:
     try:
         document = json.loads(content)
-        if document["format"] != FORMAT_VERSION:
-            raise too_new(path, f"format version {quoted(document['format'])}")
-        if document["requires"]:
-            raise too_new(path, f"the feature {quoted(document['requires'][0])}")
+        check_format(document, FORMAT_VERSION, path)
         entries = [_parse_entry(fields, path) for fields in document["arrays"]]
         return Manifest(
             _typed(document, "kind", str),
@@ -125,6 +122,13 @@ def _typed(fields: dict[str, Any], name: str, kind: Any) -> Any:
     if not isinstance(fields[name], kind):
         raise TypeError(f"{name} is {quoted(fields[name])}")
     return fields[name]
+
+
+def check_format(document: dict[str, Any], known: int, path: Path) -> None:
+    if document["format"] != known:
+        raise too_new(path, f"format version {quoted(document['format'])}")
+    if document["requires"]:
+        raise too_new(path, f"the feature {quoted(document['requires'][0])}")
 
 
 def too_new(path: Path, what: str) -> StoreError:

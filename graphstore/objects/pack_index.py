@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
 from graphstore.errors import CorruptError
 from graphstore.objects.loading import KINDS
-from graphstore.objects.manifest import DERIVED_ROLES, PLAIN, ROLES, too_new
+from graphstore.objects.manifest import DERIVED_ROLES, PLAIN, ROLES, check_format, too_new
 from graphstore.reporting import quoted
 
 PACK_FORMAT = 1
@@ -83,10 +83,7 @@ def index_json(versions: Sequence[PackedVersion]) -> bytes:
 def parse_index(content: bytes, path: Path) -> list[PackedVersion]:
     try:
         document = json.loads(content)
-        if document["format"] != PACK_FORMAT:
-            raise too_new(path, f"pack format {quoted(document['format'])}")
-        if document["requires"]:
-            raise too_new(path, f"the feature {quoted(document['requires'][0])}")
+        check_format(document, PACK_FORMAT, path)
         versions = [_parse_version(fields, path) for fields in document["versions"]]
         if len({version.uid for version in versions}) < len(versions):
             raise ValueError("it lists a version twice")

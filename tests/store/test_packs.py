@@ -297,7 +297,7 @@ def test_a_changed_index_is_noticed(store, other, file):
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        (lambda index, _: index.update(format=2), "pack format 2"),
+        (lambda index, _: index.update(format=2), "format version 2"),
         (lambda index, _: index.update(requires=["deltas"]), "'deltas'"),
         (setting("graph", "kind", to="hypergraph"), "'hypergraph'"),
         (setting("graph", "arrays", 0, "encoding", to="delta"), "'delta'"),
