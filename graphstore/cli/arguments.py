@@ -69,14 +69,19 @@ class StoreOption:
         from graphstore.store.refs import check_name
 
         check_name(name)
-        if self.folder.exists() and not (self.folder.is_dir() and _is_empty(self.folder)):
+        if not self._is_vacant():
             with gs.Store(self.folder):
                 pass
 
-    def save(self, name: str, g: gs.Graph, message: str) -> gs.Version:
-        """Add a version, creating the store if need be."""
-        with gs.Store(self.folder) as store:
-            return store.save(name, g, message=message)
+    def history(self, name: str) -> list[gs.Version]:
+        """A graph's versions, deleted ones too; none if the graph or the store is yet to come."""
+        if self._is_vacant():
+            return []
+        try:
+            with self.open_store() as store:
+                return store.log(name, deleted=True)
+        except GraphNotFoundError:
+            return []
 
     def command_line(self, command: str, *arguments: str, flag: str | None = None) -> str:
         """A command on the same store, for a message, ready to paste into a shell."""
@@ -87,6 +92,9 @@ class StoreOption:
 
     def _flags(self) -> list[str]:
         return ["--store", self.store] if self.store else []
+
+    def _is_vacant(self) -> bool:
+        return not self.folder.exists() or (self.folder.is_dir() and _is_empty(self.folder))
 
     def _start(self) -> str:
         command = StoreOption(self.store).command_line("import", "FILE")

@@ -1,8 +1,7 @@
-"""Graphs in and out: import, export, list, info."""
+"""Graphs in and out: import, export."""
 
-import json
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -12,16 +11,13 @@ from graphstore.cli.arguments import (
     Exporting,
     GraphRef,
     Lookup,
-    Message,
-    StoreOption,
     given,
     reading_option,
 )
-from graphstore.cli.output import print_json, print_table
 from graphstore.cli.parsing import Group
-from graphstore.cli.saving import print_versions, save_graph, version_json, write_graph
+from graphstore.cli.saving import NewVersion, write_graph
 from graphstore.errors import InputError
-from graphstore.reporting import counted, note, progress, quoted
+from graphstore.reporting import counted, note
 
 group = Group("In and out")
 
@@ -53,12 +49,12 @@ def import_(
     files: Annotated[
         list[str], Argument(metavar="FILE...", help="A model, or edge tables; - is stdin.")
     ],
+    new: NewVersion,
     reading: Reading,
     name: Annotated[
         str | None,
         Option("--name", metavar="NAME", help="The graph's name; else the first file's stem."),
     ] = None,
-    message: Message = "",
     as_json: AsJson = False,
 ) -> None:
     """Read files and save them as a graph's next version.
@@ -70,9 +66,9 @@ def import_(
     if name is None and files[0] == "-":
         raise InputError("a graph read from stdin has no name\nGive it one with --name NAME.")
     name = graph_name(files[0]) if name is None else name
-    reading.check_can_save(name)
+    new.check(name, reading)
     g = gs.read(files[0] if len(files) == 1 else files, **given(reading))
-    save_graph(g, name, reading, message, as_json)
+    new.save(g, name, reading, as_json)
     if isinstance(g, gs.Dataflow):
         note(_model_text(g))
 
@@ -103,66 +99,3 @@ def export(
     The extension picks the format. An export that fails leaves the old file.
     """
     write_graph(lookup.open(graph), file, writing, as_json)
-
-
-@group.command("list", "", "'nightly/*' --json")
-def list_(
-    where: StoreOption,
-    pattern: Annotated[
-        str | None, Argument(metavar="[PATTERN]", help="Only names that match, with * and ?.")
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
-    """List the stored graphs, each at its newest version."""
-    with where.open_store() as store:
-        versions = store.list(pattern)
-    print_versions("graphs", versions, as_json)
-    if not versions:
-        note("the store is empty" if pattern is None else f"no name matches {quoted(pattern)}")
-
-
-@group.command("info", "deps", "edges.csv --json")
-def info(graph: GraphRef, lookup: Lookup, as_json: AsJson = False) -> None:
-    """Show a graph's size, shape and attributes.
-
-    Of a model, also its operators by type, scopes, inputs, outputs and weight bytes.
-    """
-    g, version = lookup.resolve(graph)
-    with progress("Measuring the graph"):
-        facts = gs.describe(g)
-    if as_json:
-        print_json({**facts, "version": version_json(version) if version else None})
-        return
-    facts = {"graph": version.ref if version else graph, **facts}
-    model = facts.pop("model", None)
-    rows = [(_label(key), _fact_text(key, value)) for key, value in facts.items()]
-    print_table(rows + _model_rows(model) if model else rows)
-
-
-def _model_rows(model: dict[str, Any]) -> list[tuple[str, str]]:
-    """A total for each list, then its entries, one a line."""
-    return [
-        ("inputs", ", ".join(model["inputs"]) or "none"),
-        ("outputs", ", ".join(model["outputs"]) or "none"),
-        ("weight bytes", f"{model['weight_bytes']:,}"),
-        ("operators", f"{sum(model['operators'].values()):,}"),
-        *(("", f"{count:,} {kind}") for kind, count in model["operators"].items()),
-        ("scopes", f"{len(model['scopes']):,}"),
-        *(("", scope or "(top)") for scope in model["scopes"]),
-    ]
-
-
-def _label(key: str) -> str:
-    return key.removeprefix("num_").removeprefix("is_").removeprefix("has_").replace("_", " ")
-
-
-def _fact_text(key: str, value: Any) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, int):
-        return f"{value:,}"
-    if not value:
-        return "none"
-    if key.endswith("_attrs"):
-        return ", ".join(f"{column} ({kind})" for column, kind in value.items())
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

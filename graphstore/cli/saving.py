@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
 from typer import Option
 
 import graphstore as gs
-from graphstore.cli.arguments import StoreOption, Writing, given
+from graphstore.cli.arguments import Message, StoreOption, Writing, given
 from graphstore.cli.output import print_json, print_lines, print_table, size_text
-from graphstore.errors import InputError
+from graphstore.cli.values import parse_metadata
+from graphstore.errors import ConflictError, InputError
+from graphstore.reporting import quoted
 
 Output = Annotated[
     str | None, Option("--output", "-o", metavar="FILE", help="Write it here; - is stdout.")
@@ -18,6 +21,71 @@ Output = Annotated[
 Save = Annotated[
     str | None, Option("--save", metavar="NAME", help="Save it in the store under this name.")
 ]
+
+
+@dataclass(frozen=True)
+class NewVersion:
+    """What a version is saved with, beside its graph."""
+
+    message: Message = ""
+    metadata: Annotated[
+        list[str] | None,
+        Option("--metadata", metavar="KEY=VALUE", help="A fact to keep: text, or KEY:=JSON."),
+    ] = None
+    expect: Annotated[
+        int | None,
+        Option("--expect", metavar="N", help="Save only if the newest version is N; 0 for none."),
+    ] = None
+    tag: Annotated[
+        list[str] | None, Option("--tag", metavar="TAG", help="A tag for the new version.")
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """The arguments for `Store.save`."""
+        metadata = parse_metadata(self.metadata or [], "--metadata")
+        return {"message": self.message, "metadata": metadata, "expect": self.expect}
+
+    def check(self, name: str, where: StoreOption) -> None:
+        """Refuse what is bound to fail, before long work and before a store is created."""
+        from graphstore.store.refs import check_tag
+
+        self.keywords()
+        tags = [check_tag(tag) for tag in self.tag or []]
+        where.check_can_save(name)
+        if self.expect is not None and self.expect < 0:
+            raise InputError(f"--expect is {self.expect}\nGive a version's number, or 0 for none.")
+        if not tags and self.expect is None:
+            return
+        history = where.history(name)
+        newest = next((v.number for v in history if not v.deleted), 0)
+        if self.expect not in (None, newest):
+            state = f"is at version {newest}" if newest else "has no version"
+            raise ConflictError(
+                f"{quoted(name)} {state}, and --expect is {self.expect}, so nothing was saved\n"
+                "See what has changed meanwhile, then run it again with "
+                f"--expect {newest}."
+            )
+        for version in history:
+            if taken := [tag for tag in tags if tag in version.tags]:
+                untag = StoreOption(where.store).command_line("untag", f"{name}@{taken[0]}")
+                raise ConflictError(
+                    f"the tag {quoted(taken[0])} is on {quoted(version.ref)}, "
+                    f"so nothing was saved\nChoose another, or free it with: {untag}"
+                )
+
+    def save(self, g: gs.Graph, name: str, where: StoreOption, as_json: bool) -> None:
+        """Save `g` as the next version of `name`, creating the store if need be, and say so."""
+        with gs.Store(where.folder) as store:
+            self.finish(store, store.save(name, g, **self.keywords()), as_json)
+
+    def finish(self, store: gs.Store, version: gs.Version, as_json: bool) -> None:
+        """Tag a version that has just been saved, and say that it is there."""
+        for tag in self.tag or []:
+            version = store.tag(version, tag)
+        if as_json:
+            print_json(version_json(version))
+        else:
+            print_lines([f"saved {version.ref}: {size_text(version)}"])
 
 
 class Destination(NamedTuple):
@@ -46,18 +114,9 @@ class Destination(NamedTuple):
 
     def put(self, g: gs.Graph, as_json: bool) -> None:
         if self.save is not None:
-            save_graph(g, self.save, self.where, self.message, as_json)
+            NewVersion(self.message).save(g, self.save, self.where, as_json)
         elif self.output is not None:
             write_graph(g, self.output, self.writing, as_json)
-
-
-def save_graph(g: gs.Graph, name: str, where: StoreOption, message: str, as_json: bool) -> None:
-    """Save `g` as the next version of `name`, and say so."""
-    version = where.save(name, g, message)
-    if as_json:
-        print_json(version_json(version))
-    else:
-        print_lines([f"saved {version.ref}: {size_text(version)}"])
 
 
 def write_graph(g: gs.Graph, file: str, writing: Writing, as_json: bool, **options: Any) -> None:
