@@ -35,7 +35,7 @@ def warn(message: str) -> None:
 
 def quoted(value: object) -> str:
     """A user's value as a message shows it: control characters escaped, and of bounded length."""
-    text = repr(value)
+    text = " ".join(map(str.strip, repr(value).splitlines()))  # A table's takes several lines.
     return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
 
 

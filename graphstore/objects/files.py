@@ -33,10 +33,23 @@ class MissingObjectError(GraphNotFoundError):
         )
 
 
+class DamagedFileError(CorruptError):
+    """Damage that is known to lie in one file."""
+
+    def __init__(self, path: Path, fault: str, message: str) -> None:
+        super().__init__(path, fault, message)
+        self.path, self.fault = path, fault
+
+    def __str__(self) -> str:
+        return str(self.args[-1])
+
+
 def damage(where: Path | str, fault: str) -> CorruptError:
-    return CorruptError(
+    return DamagedFileError(
+        Path(where),
+        fault,
         f"{quoted(str(where))} is damaged: {fault}\n"
-        "Import or save the graph again, or restore the store from a backup."
+        "Import or save the graph again, or restore the store from a backup.",
     )
 
 
@@ -83,12 +96,14 @@ def open_object(store: Path, digest: str, size: int | None) -> pa.RecordBatch:
 _ON_THIS_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
 
 
-def check_object(store: Path, digest: str) -> None:
-    """Hash a whole object, and raise unless it is what its name says."""
+def check_object(store: Path, digest: str) -> int:
+    """Hash a whole object, raise unless it is what its name says, and return its size."""
     path = object_path(store, digest)
     hasher = blake3()
     with reading(path), path.open("rb") as file:
         while block := file.read(_HASHED_AT_ONCE):
             hasher.update(block)
+        size = file.tell()
     if hasher.hexdigest() != digest:
         raise damage(path, "its bytes do not match its hash")
+    return size

@@ -18,6 +18,7 @@ from sqlalchemy import Connection, Engine, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from graphstore.errors import CorruptError, GraphStoreError, StoreError
+from graphstore.objects.files import DamagedFileError
 from graphstore.reporting import note, quoted
 from graphstore.store.waiting import first_in_line, fork_gate, pause
 
@@ -163,9 +164,11 @@ class Database:
         return self.damage(quoted(str(error)))
 
     def damage(self, fault: str) -> CorruptError:
-        return CorruptError(
+        return DamagedFileError(
+            self._original,
+            fault,
             f"the catalog {quoted(str(self._original))} is damaged: {fault}\n"
-            "Restore the store from a backup."
+            "Restore the store from a backup.",
         )
 
 

@@ -56,6 +56,18 @@ def insert_classes(connection: Connection, classes: Sequence[tuple[int, Rows]]) 
     insert_rows(connection, ref_ports, ports)
 
 
+def check_classes(catalog: Catalog, uid: str, graph: Graph) -> None:
+    """Raise CorruptError if rows that would be used differ from the graph's classes."""
+    if (expected := rows_of(graph)) is None:
+        return
+    with catalog.reading() as connection:
+        if (version_id := _current_id(connection, uid)) is None:
+            return
+        stored = connection.execute(_ALL_PORTS, {"version_id": version_id})
+        if {(*port, number) for number, *port in stored} != set(expected):
+            raise catalog.damage("a version's ref relations differ from its graph's")
+
+
 def open_relations(catalog: Catalog, ref: Ref, *, may_write: bool) -> RefRelations:
     version, flow = loading.load(catalog, ref, verify=False)
     if not isinstance(flow, Dataflow):

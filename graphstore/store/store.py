@@ -20,6 +20,7 @@ from graphstore.store.opening import absolute_path, open_catalog
 from graphstore.store.refs import RefLike, check_name, parse_ref
 from graphstore.store.requests import request, requests_for
 from graphstore.store.usage import Usage, usage
+from graphstore.store.verifying import Problem, verify
 from graphstore.store.version import Version
 
 
@@ -160,6 +161,13 @@ class Store:
         """
         catalog = self._catalog if dry_run else self._writable()
         return history.prune(catalog, pattern, keep, older_than, dry_run=dry_run)
+
+    def verify(self) -> builtins.list[Problem]:
+        """Read everything that any version needs, and return what is damaged: normally nothing.
+
+        Saving the same graph again, or unpacking a good copy, heals a version's files.
+        """
+        return verify(self._catalog)
 
     def gc(self, grace: timedelta = timedelta(days=7), dry_run: bool = False) -> Collected:
         """Remove for good the untagged versions deleted `grace` ago, and every unneeded file.

@@ -1,0 +1,3 @@
+from graphstore.kernels.arrays import Ids
+
+def layout_agrees(rows: Ids, columns: Ids, indptr: Ids, indices: Ids, edge_ids: Ids) -> bool: ...
