@@ -13,7 +13,7 @@ from graphstore.graph.buffers import to_arrow, to_numpy
 
 
 def summarise(flow: Graph) -> dict[str, Any]:
-    """Operators are counted in every scope, and so are the bytes that an importer recorded."""
+    """Operators are counted in every scope, but the weights of a function only once."""
     import pyarrow.compute as pc  # Slow to import, and every load imports this module.
 
     structure = structure_of(flow)
@@ -21,9 +21,14 @@ def summarise(flow: Graph) -> dict[str, Any]:
     counts = Counter({row["values"]: row["counts"] for row in types.to_pylist()})
     sized = np.flatnonzero(to_numpy(pc.match_substring(structure.field("attrs"), 'bytes":')))
     with stored_data():
+        # The copies of a node at a function's call sites have one source.
+        distinct = {
+            (node.kind, node.source) if node.source >= 0 else row: node
+            for row, node in enumerate(structure.nodes(sized))
+        }
         sizes = [
             attrs.decode(node.attrs).get("weight_bytes" if node.kind == Kind.OP else "bytes")
-            for node in structure.nodes(sized)
+            for node in distinct.values()
         ]
     return {
         "operators": dict(sorted(counts.items(), key=lambda item: (-item[1], item[0]))),

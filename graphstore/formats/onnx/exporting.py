@@ -114,7 +114,9 @@ def _write(model: ModelProto, outside: list[Detached], path: str, absent: set[st
                     advance(len(data))
         with compressing(file, codec) as sink:
             sink.write(encode(model, path))
-        file.flush()
+        if outside:
+            file.flush()
+            os.fsync(file.fileno())
     if outside:
         note(f"wrote {counted(len(outside), 'tensor')} to {quoted(location)} beside the model")
     if absent:

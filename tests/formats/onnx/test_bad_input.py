@@ -72,6 +72,11 @@ def test_what_is_not_a_model(file, content):
         gs.read(file(content, "m.onnx"))
 
 
+def test_a_syntax_error_has_its_place_and_cause(file):
+    with pytest.raises(gs.InputError, match=r"line: 2 .* Expected character \)"):
+        gs.read(file("<ir_version: 8>\ng (" + "x" * 300 + "]", "m.onnxtxt"))
+
+
 def test_a_model_cut_short_at_any_byte(file):
     data = EXAMPLE_MODEL.read_bytes()
     for length in range(len(data)):
@@ -107,8 +112,8 @@ def test_only_an_imported_model_can_be_written_as_one(tmp_path):
         (gs.Graph.from_edges([0], [1]), {}, "is a plain graph"),
         (flow.reverse(), {}, "is a plain graph"),
         (gs.Dataflow.from_ops([gs.Op("", "Neg", ["x"], ["y"])]), {}, "built from operators"),
-        (flow, {"nodes": tmp_path / "nodes.csv"}, "nodes is for a table"),
-        (flow, {"format": "csv", "sort": True}, "sort is for an ONNX model"),
+        (flow, {"nodes": tmp_path / "nodes.csv"}, "ONNX with the option nodes"),
+        (flow, {"format": "csv", "sort": True}, "CSV with the option sort"),
         (flow, {"format": "csv", "nodes": tmp_path / "nodes.onnx"}, "cannot hold a node table"),
     ]:
         with pytest.raises(gs.InputError, match=said):

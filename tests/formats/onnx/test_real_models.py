@@ -52,7 +52,10 @@ def test_the_light_models(check):
 def test_silero_has_25_ifs_four_deep_and_its_halves_give_its_numbers(corpus, tmp_path):
     flow = gs.read(whole := corpus / "onnx/silero/silero_vad_v5.1.2.onnx")
     assert gs.describe(flow)["model"]["operators"]["If"] == 25
-    assert max(scope.count("_branch/") for scope in flow.names.to_pylist()) >= 4
+    levels = [[flow.body()]]
+    while inner := [b for body in levels[-1] for op in body.ops for b in op.bodies.values()]:
+        levels.append(inner)
+    assert len(levels) == 1 + 4
     rng = np.random.default_rng(0)
     values = {
         "input": rng.random((1, 576), np.float32),

@@ -220,6 +220,13 @@ def test_a_changed_weight_or_attribute_is_one_changed_node(imported, node, part)
     assert not any(len(getattr(diff, name)) for name in others.split())
 
 
+def test_the_weights_of_a_function_count_once(imported):
+    proto = weighted()
+    proto.graph.node.add(op_type="Shift", domain="my", input=["y"], output=["z"])
+    facts = gs.describe(imported(proto))["model"]
+    assert (facts["operators"]["Elu"], facts["weight_bytes"]) == (2, 4 * (4 * 2048 + 1))
+
+
 def test_a_fine_tuned_version_costs_the_tensors_that_changed(tmp_path, imported, store):
     def stored_bytes():
         return sum(p.stat().st_size for p in tmp_path.glob("store/objects/**/*") if p.is_file())
