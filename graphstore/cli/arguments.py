@@ -170,7 +170,7 @@ class Lookup(StoreOption):
         try:
             return gs.read(path, **given(self))
         except InputError as error:
-            if not re.search(r"--(format|nodes|ids|num-nodes)\b", str(error)):
+            if not re.search(r"--(format|nodes|ids|num-nodes|undirected|name-from|index)\b", str(error)):
                 raise
             command = self.command_line("import", path)
             raise InputError(f"{error}\nThat option belongs to: {command}") from error

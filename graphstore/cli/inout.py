@@ -42,6 +42,16 @@ class Reading(Lookup):
         int | None,
         reading_option("--num-nodes", metavar="N", help="With --ids: how many nodes there are."),
     ] = None
+    undirected: Annotated[
+        str | None,
+        reading_option(
+            "--undirected", metavar="both|as-written", help="What an undirected edge becomes."
+        ),
+    ] = None
+    name_from: Annotated[
+        str | None,
+        reading_option("--name-from", metavar="ATTRIBUTE", help="Name the nodes by this."),
+    ] = None
 
 
 @group.command("import", "deps.csv.gz", "calls.tsv --name calls --source caller --target callee")

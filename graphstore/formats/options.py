@@ -12,7 +12,10 @@ from graphstore.formats.sheet import Column, Request
 from graphstore.graph.internals import whole_number
 from graphstore.reporting import quoted
 
-_READ = "source target header separator encoding nodes reverse ids num_nodes".split()  # noqa: SIM905
+_READ = [
+    *("source", "target", "header", "separator", "encoding", "nodes", "reverse"),
+    *("ids", "num_nodes", "undirected", "name_from"),
+]
 _WRITE = ["nodes", "guard_formulas", "sort", "external_data"]
 _SEPARATOR_WORDS = {
     "comma": ",",
@@ -33,6 +36,7 @@ class ReadOptions:
     reverse: bool
     ids: bool
     num_nodes: int | None
+    given: Mapping[str, Any]  # those that were set, by name
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class WriteOptions:
     guard_formulas: bool
     sort: bool
     external_data: bool | None
+    given: Mapping[str, Any]
 
 
 def read_options(options: Mapping[str, Any]) -> ReadOptions:
@@ -52,12 +57,22 @@ def read_options(options: Mapping[str, Any]) -> ReadOptions:
         )
     if not isinstance(given.get("encoding", ""), str):
         raise InputError(f"encoding is {quoted(given['encoding'])}\nPass a name such as 'utf-8'.")
+    if not isinstance(given.get("name_from", ""), str):
+        raise InputError(f"name_from is {quoted(given['name_from'])}\nPass an attribute's name.")
+    undirected = given.get("undirected", "both")
+    if not isinstance(undirected, str) or undirected not in ("both", "as-written"):
+        raise InputError(
+            f"undirected is {quoted(undirected)}\nGive undirected= (--undirected) 'both' for an "
+            "edge in each direction, or 'as-written' for one."
+        )
     request = Request(
         _column(given, "source"),
         _column(given, "target"),
         _flag(given, "header"),
         _separator(given.get("separator")),
         given.get("encoding"),
+        "both" if undirected == "both" else "as-written",
+        given.get("name_from"),
     )
     return ReadOptions(
         request,
@@ -65,6 +80,7 @@ def read_options(options: Mapping[str, Any]) -> ReadOptions:
         bool(_flag(given, "reverse")),
         bool(_flag(given, "ids")),
         whole_number(given["num_nodes"], "num_nodes") if "num_nodes" in given else None,
+        _without_defaults(given, "reverse", "ids"),
     )
 
 
@@ -76,7 +92,12 @@ def write_options(options: Mapping[str, Any]) -> WriteOptions:
         bool(_flag(given, "guard_formulas")),
         bool(_flag(given, "sort")),
         _flag(given, "external_data"),
+        _without_defaults(given, "guard_formulas", "sort"),
     )
+
+
+def _without_defaults(given: Mapping[str, Any], *switches: str) -> dict[str, Any]:
+    return {name: value for name, value in given.items() if name not in switches or value}
 
 
 def _given(options: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:

@@ -55,9 +55,9 @@ def read(path: PathLike | Iterable[PathLike], format: str | None = None, **optio
         start = len(sheets)
         for part in parts or [given]:
             request = replace(settled.request, first_part=sheets[0] if sheets else None)
-            content = _read_file(part, chosen, request)
+            content = _read_file(part, chosen, request, settled.given)
             if isinstance(content, Graph):
-                return _whole_graph(content, part, len(parts or paths), options)
+                return _whole_graph(content, part, len(parts or paths), settled)
             sheets.append(content)
         _check_alike(sheets[start:])
     read_nodes = partial(_read_nodes, settled.nodes, settled) if settled.nodes else None
@@ -89,22 +89,23 @@ def _parts(folder: str, options: ReadOptions) -> list[str]:
     return filled
 
 
-def _read_file(path: str, format: Format | None, request: Request) -> Sheet | Graph:
+def _read_file(
+    path: str, format: Format | None, request: Request, given: Iterable[str] = ()
+) -> Sheet | Graph:
     source = load(path)
     if format and format.separator and not request.separator:
         request = replace(request, separator=format.separator)
-    content: Sheet | Graph = (format or format_to_read(source)).load().read(source, request)
+    format = format or format_to_read(source)
+    format.check_options(given, source.label)
+    content: Sheet | Graph = format.load().read(source, request)
     return content
 
 
-def _whole_graph(graph: Graph, path: str, files: int, options: dict[str, Any]) -> Graph:
+def _whole_graph(graph: Graph, path: str, files: int, options: ReadOptions) -> Graph:
     """The result of a format that holds a graph rather than rows."""
-    if files > 1 or options.keys() - {"reverse", "encoding"}:
-        raise InputError(
-            f"{quoted(path)} holds a whole graph, not an edge table\n"
-            "Read it alone, and without the options for tables."
-        )
-    return graph.reverse() if options.get("reverse") else graph
+    if files > 1:
+        raise InputError(f"{quoted(path)} holds a whole graph, not an edge table\nRead it alone.")
+    return graph.reverse() if options.reverse else graph
 
 
 def _check_alike(parts: list[Sheet]) -> None:

@@ -5,14 +5,17 @@ A module is imported when its format is first met. It has two functions:
     read(source: Source, request: Request) -> Sheet | Graph    # rows, or the graph itself
     write(export: Export, sink: pa.NativeFile) -> None
 
-Pipes, compression and replacing a file safely are taken care of around them. A format for models
-may need several files, so it opens its own, and has this in place of `write`:
+Its line names the options that these heed; any other is refused. Pipes, compression, `reverse` and
+replacing a file safely are taken care of around them. A format for models may need several files,
+so it opens its own, and has this in place of `write`:
 
     write_model(graph: Graph, path: str, options: WriteOptions) -> None
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -33,6 +36,18 @@ class Format:
     module: str | None = None  # None: recognised only so as not to be misread as a table
     separator: str | None = None  # what naming this format says about a text table
     is_for_models: bool = False
+    reads: str = ""  # the options of `read` that it takes, beside `reverse`
+    writes: str = ""  # those of `write`
+
+    def check_options(self, given: Iterable[str], label: str, *, writing: bool = False) -> None:
+        taken = self.writes.split() if writing else [*self.reads.split(), "reverse"]
+        for name in given:
+            if name not in taken:
+                choices = f"Its options are {', '.join(taken)}" if taken else "It has none"
+                raise InputError(
+                    f"cannot {'write' if writing else 'read'} {label} as {self.title} with the "
+                    f"option {name} (--{name.replace('_', '-')})\nLeave it out. {choices}."
+                )
 
     def load(self) -> ModuleType:
         return import_module(f"graphstore.formats.{self.module}")
@@ -49,13 +64,17 @@ _ONNX = (
 )
 _MODELS = ".onnx .textproto .pbtxt .prototxt .txtpb .onnxtxt .onnxtext .onnxjson"
 
+# A folder may mix text and columnar parts, so all tables take the same options.
+_TABLE_OPTIONS = "source target header separator encoding nodes ids num_nodes undirected"
+_table = partial(Format, reads=_TABLE_OPTIONS, writes="nodes guard_formulas")
+
 FORMATS = (
-    Format("csv", "CSV", ".csv", None, "delimited"),
-    Format("tsv", "TSV", ".tsv .tab", None, "delimited", "\t"),
-    Format("edgelist", "a whitespace list", _LISTS, None, "delimited", " "),
-    Format("parquet", "Parquet", ".parquet .pq", rb"PAR1[\x00-\x08\x15\x19]", "parquet"),
-    Format("arrow", "Arrow IPC", ".arrow .feather .ipc .arrows", rb"ARROW1\0|\xff{4}", "ipc"),
-    Format("onnx", "ONNX", _MODELS, _ONNX, "onnx", is_for_models=True),
+    _table("csv", "CSV", ".csv", None, "delimited"),
+    _table("tsv", "TSV", ".tsv .tab", None, "delimited", "\t"),
+    _table("edgelist", "a whitespace list", _LISTS, None, "delimited", " "),
+    _table("parquet", "Parquet", ".parquet .pq", rb"PAR1[\x00-\x08\x15\x19]", "parquet"),
+    _table("arrow", "Arrow IPC", ".arrow .feather .ipc .arrows", rb"ARROW1\0|\xff{4}", "ipc"),
+    Format("onnx", "ONNX", _MODELS, _ONNX, "onnx", is_for_models=True, writes="sort external_data"),
     Format("mtx", "Matrix Market", ".mtx", rb"(?i)\s*%%?MatrixMarket"),
     Format("graphml", "GraphML or other XML", ".graphml .gexf .xml", _XML),
     Format("dot", "DOT", ".dot .gv", _DOT),

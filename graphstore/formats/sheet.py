@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -43,6 +43,8 @@ class Request:
     header: bool | None = None
     separator: str | None = None
     encoding: str | None = None
+    undirected: Literal["both", "as-written"] = "both"  # what an undirected edge becomes
+    name_from: str | None = None  # the node attribute that holds the names
     first_part: Sheet | None = None  # for the later files of several
     linked: pa.Array | None = None  # for a node table: the distinct names that the edges use
 

@@ -52,18 +52,8 @@ def write(g: Graph, path: PathLike, format: str | None = None, **options: Any) -
 
 
 def _check_options(path: str, chosen: Format, options: WriteOptions) -> None:
-    if chosen.is_for_models:
-        misplaced = {"nodes": options.nodes, "guard_formulas": options.guard_formulas}
-    else:
-        misplaced = {"sort": options.sort, "external_data": options.external_data is not None}
-    for name, is_given in misplaced.items():
-        if is_given:
-            kind = "a table" if chosen.is_for_models else "an ONNX model"
-            raise InputError(
-                f"cannot write {quoted(path)} as {chosen.title}: the option {name} is for {kind}\n"
-                "Leave it out, or choose that format."
-            )
-    if options.nodes and format_to_write(options.nodes, default=chosen).is_for_models:
+    chosen.check_options(options.given, quoted(path), writing=True)
+    if options.nodes and "nodes" not in format_to_write(options.nodes, default=chosen).writes:
         raise InputError(
             f"{quoted(options.nodes)} cannot hold a node table\nGive it a name such as nodes.csv."
         )
