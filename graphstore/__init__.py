@@ -54,7 +54,7 @@ _LAYERS = {
         "topological_sort",
         "weakly_connected_components",
     ],
-    "store": ["Collected", "Problem", "Store", "Usage", "Version"],
+    "store": ["Backup", "Collected", "Migration", "Problem", "Store", "Usage", "Version"],
 }
 _HOMES = {name: layer for layer, names in _LAYERS.items() for name in names}
 

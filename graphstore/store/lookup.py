@@ -2,12 +2,12 @@
 
 import difflib
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, Select, bindparam, func, select
+from sqlalchemy import Connection, Select, bindparam, func, select
 
 from graphstore.errors import GraphNotFoundError, InputError
 from graphstore.graph.metadata import metadata_text
@@ -142,7 +142,7 @@ def _has_values(metadata: dict[str, Any], wanted: dict[str, Any]) -> bool:
     )
 
 
-def _found(catalog: Catalog, row: Row[Any]) -> Found:
+def _found(catalog: Catalog, row: Sequence[Any]) -> Found:
     # Unpacked, since reading a row's fields by name takes several times as long.
     name, id_, graph_id, number, uid, parent_uid, created, message, metadata, *rest = row
     kind, num_nodes, num_edges, identity, digest, column, record, deleted, tag_lines = rest

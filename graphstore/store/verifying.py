@@ -1,4 +1,4 @@
-"""Finding damage: in the catalog, in the bytes of objects, and in what the two say of each other."""
+"""Finding damage: in the catalog, in the bytes of objects, and between the two."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
