@@ -4,7 +4,7 @@ from onnx import GraphProto, TensorProto, TypeProto, helper
 
 from graphstore.formats.onnx.index import Block, Initializer, name_of, text
 
-_ELEMENTS = {number: name.lower() for name, number in TensorProto.DataType.items()}
+_ELEMENTS: dict[int, str] = {number: name.lower() for name, number in TensorProto.DataType.items()}
 
 
 def declared_types(graph: GraphProto) -> dict[str, TypeProto]:
