@@ -9,7 +9,7 @@ import igraph
 import numpy as np
 import rustworkx
 from scipy.sparse import csgraph
-from shapes import Workload
+from shapes import ACYCLIC, EVERY_SHAPE, Workload
 
 import graphstore as gs
 
@@ -61,13 +61,16 @@ def _components(ours_by: Callable[[gs.Graph], gs.Partition], kind: str) -> list[
 def _reach(
     ours_by: Callable[..., Any], scipy_by: Callable[..., Entrant], mode: str
 ) -> list[Entrant]:
+    def start(w: Workload) -> int:
+        return w.start if mode == "out" else w.sink
+
     return [
-        ours(lambda g, w: ours_by(g, w.start, include_start=True)),
+        ours(lambda g, w: ours_by(g, start(w), include_start=True)),
         scipy_by(
-            lambda m, w: csgraph.breadth_first_order(m, w.start, return_predecessors=False),
+            lambda m, w: csgraph.breadth_first_order(m, start(w), return_predecessors=False),
             answers.node_set,
         ),
-        by_igraph(lambda g, w: g.subcomponent(w.start, mode), answers.node_set),
+        by_igraph(lambda g, w: g.subcomponent(start(w), mode), answers.node_set),
     ]
 
 
@@ -90,21 +93,21 @@ IGRAPH_IS_DAG = by_igraph(lambda g, w: g.is_dag())
 ROWS = [
     Row(
         "Topological sort",
-        ["DAG"],
+        ACYCLIC,
         [ours(lambda g, w: gs.topological_sort(g), answers.sorted_order), IGRAPH_SORT],
         target=5,
     ),
     Row(
         "Strong components",
-        ["random"],
+        EVERY_SHAPE,
         _components(gs.strongly_connected_components, "strong"),
         target=2.5,
     ),
-    Row("Weak components", ["random"], _components(gs.weakly_connected_components, "weak"), 6),
-    Row("Descendants of one node", ["random"], _reach(gs.descendants, by_scipy, "out"), target=3),
+    Row("Weak components", EVERY_SHAPE, _components(gs.weakly_connected_components, "weak"), 6),
+    Row("Descendants of one node", EVERY_SHAPE, _reach(gs.descendants, by_scipy, "out"), target=3),
     Row(
         "Subgraph on 10% of the nodes",
-        ["random"],
+        EVERY_SHAPE,
         [
             ours(lambda g, w: gs.subgraph(g, w.tenth_of_nodes).graph, answers.edge_list),
             by_scipy(lambda m, w: m[w.tenth_of_nodes][:, w.tenth_of_nodes], answers.edge_list),
@@ -114,7 +117,7 @@ ROWS = [
     ),
     Row(
         "Edge arrays to sorted CSR",
-        ["random"],
+        EVERY_SHAPE,
         [
             ours(
                 lambda _, w: gs.Graph.from_edges(w.src, w.dst, w.num_nodes).csr(),
@@ -129,7 +132,7 @@ ROWS = [
     ),
     Row(
         "Topological sort, depth first",
-        ["DAG"],
+        ACYCLIC,
         [
             ours(lambda g, w: gs.topological_sort(g, method="dfs"), answers.sorted_order),
             IGRAPH_SORT,
@@ -137,21 +140,21 @@ ROWS = [
     ),
     Row(
         "Generations",
-        ["DAG"],
+        ACYCLIC,
         [
             ours(lambda g, w: gs.topological_generations(g), lambda w, parts: parts.labels),
             by_rustworkx(lambda g, w: rustworkx.topological_generations(g), answers.level_of_each),
         ],
     ),
-    Row("Is it acyclic?", ["DAG", "random"], [ours(lambda g, w: gs.is_dag(g)), IGRAPH_IS_DAG]),
+    Row("Is it acyclic?", EVERY_SHAPE, [ours(lambda g, w: gs.is_dag(g)), IGRAPH_IS_DAG]),
     Row(
         "Find a cycle",
-        ["DAG", "random"],
+        EVERY_SHAPE,
         [ours(lambda g, w: gs.find_cycle(g), lambda w, cycle: cycle is None), IGRAPH_IS_DAG],
     ),
     Row(
         "Condensation",
-        ["random", "Debian"],
+        EVERY_SHAPE,
         [
             ours(lambda g, w: gs.condensation(g)[0], answers.degree_sequence),
             by_igraph(_igraph_condensation, answers.degree_sequence),
@@ -165,10 +168,10 @@ ROWS = [
             by_igraph(lambda g, w: g.feedback_arc_set(method="eades"), answers.breaks_every_cycle),
         ],
     ),
-    Row("Ancestors of one node", ["random"], _reach(gs.ancestors, by_scipy_transposed, "in")),
+    Row("Ancestors of one node", EVERY_SHAPE, _reach(gs.ancestors, by_scipy_transposed, "in")),
     Row(
         "Distances from one node",
-        ["random"],
+        EVERY_SHAPE,
         [
             ours(lambda g, w: gs.distances(g, w.start)),
             by_scipy(
@@ -180,7 +183,7 @@ ROWS = [
     ),
     Row(
         "Shortest path",
-        ["random"],
+        EVERY_SHAPE,
         [
             ours(
                 lambda g, w: gs.shortest_path(g, w.start, w.end),
@@ -192,7 +195,7 @@ ROWS = [
     ),
     Row(
         "Is there a path?",
-        ["random"],
+        EVERY_SHAPE,
         [
             ours(lambda g, w: gs.has_path(g, w.start, w.end)),
             by_scipy(_scipy_path, lambda w, path: bool(path)),
@@ -201,7 +204,7 @@ ROWS = [
     ),
     Row(
         "Subgraph within 3 hops",
-        ["random"],
+        EVERY_SHAPE,
         [
             ours(lambda g, w: gs.khop_subgraph(g, w.start, 3).graph, answers.degree_sequence),
             by_igraph(
@@ -212,7 +215,7 @@ ROWS = [
     ),
     Row(
         "Subgraph on 10% of the edges",
-        ["random"],
+        EVERY_SHAPE,
         [
             ours(lambda g, w: gs.edge_subgraph(g, w.tenth_of_edges).graph, answers.degree_sequence),
             by_igraph(lambda g, w: g.subgraph_edges(w.tenth_of_edges), answers.degree_sequence),

@@ -1,5 +1,6 @@
 """The graphs to measure on, each in the form that each library likes best."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -8,12 +9,15 @@ import igraph
 import numpy as np
 import rustworkx
 import scipy.sparse
+from scipy.sparse import csgraph
 
 import graphstore as gs
 
 EdgeList = tuple[int, np.ndarray, np.ndarray]  # The number of nodes, sources, targets.
+Shape = Callable[[int, np.random.Generator], EdgeList]
 
 EDGES_PER_NODE = 10
+DEEP_REACH = 29
 DEBIAN = Path(__file__).parents[2] / "examples" / "debian-depends.csv.gz"
 
 
@@ -31,17 +35,82 @@ def dag(nodes: int, rng: np.random.Generator) -> EdgeList:
     return nodes, shuffled[np.minimum(one, other)], shuffled[np.maximum(one, other)]
 
 
+def chain(nodes: int, _rng: np.random.Generator) -> EdgeList:
+    ids = np.arange(nodes, dtype=np.int32)
+    return nodes, ids[:-1], ids[1:]
+
+
+def tree(nodes: int, rng: np.random.Generator) -> EdgeList:
+    """Each node is the child of a random earlier one."""
+    children = np.arange(1, nodes, dtype=np.int32)
+    return nodes, rng.integers(children, dtype=np.int32), children
+
+
+def grid(nodes: int, _rng: np.random.Generator) -> EdgeList:
+    """A square whose edges point right and down."""
+    side = math.isqrt(nodes)
+    ids = np.arange(side * side, dtype=np.int32).reshape(side, side)
+    return ids.size, np.append(ids[:, :-1], ids[:-1]), np.append(ids[:, 1:], ids[1:])
+
+
+def small_cycles(nodes: int, rng: np.random.Generator) -> EdgeList:
+    """Separate rings of two to eight nodes."""
+    ends = np.cumsum(rng.integers(2, 9, size=nodes // 5))
+    src = np.arange(ends[-1], dtype=np.int32)
+    dst = src + 1
+    dst[ends - 1] = np.append(0, ends[:-1])
+    return len(src), src, dst
+
+
+def rmat(nodes: int, rng: np.random.Generator) -> EdgeList:
+    """A power-law graph: each bit of an edge's ends picks a quadrant, with Graph500's odds."""
+    bits = round(math.log2(nodes))
+    src, dst = np.zeros((2, EDGES_PER_NODE * nodes), dtype=np.int32)
+    quadrants = np.repeat(np.arange(4, dtype=np.int8), [57, 19, 19, 5])
+    for _ in range(bits):
+        quadrant = quadrants[rng.integers(len(quadrants), size=len(src), dtype=np.uint8)]
+        src, dst = src << 1 | quadrant >> 1, dst << 1 | quadrant & 1
+    return 1 << bits, src, dst
+
+
+def deep(nodes: int, rng: np.random.Generator) -> EdgeList:
+    """Like a model: each node reads two of the few before it."""
+    dst = np.repeat(np.arange(1, nodes, dtype=np.int32), 2)
+    return nodes, dst - rng.integers(1, np.minimum(dst, DEEP_REACH) + 1, dtype=np.int32), dst
+
+
+def shuffled(shape: Shape) -> Shape:
+    """The same shape with its node ids drawn at random."""
+
+    def generate(nodes: int, rng: np.random.Generator) -> EdgeList:
+        nodes, src, dst = shape(nodes, rng)
+        ids = rng.permutation(nodes).astype(np.int32)
+        return nodes, ids[src], ids[dst]
+
+    return generate
+
+
 def debian(_nodes: int, _rng: np.random.Generator) -> EdgeList:
     """Debian's packages, at their own size."""
     g = gs.read(DEBIAN)
     return g.num_nodes, *map(np.array, g.coo())
 
 
-SHAPES: dict[str, Callable[[int, np.random.Generator], EdgeList]] = {
-    "DAG": dag,
+SHAPES: dict[str, Shape] = {
     "random": uniform,
+    "DAG": dag,
+    "R-MAT": shuffled(rmat),
+    "chain": chain,
+    "shuffled chain": shuffled(chain),
+    "tree": tree,
+    "grid": grid,
+    "cycles": small_cycles,
+    "deep": deep,
     "Debian": debian,
 }
+EVERY_SHAPE = list(SHAPES)
+CYCLIC = ["random", "R-MAT", "cycles", "Debian"]
+ACYCLIC = [shape for shape in SHAPES if shape not in CYCLIC]
 
 
 class Workload:
@@ -52,7 +121,10 @@ class Workload:
         self.num_nodes, self.src, self.dst = SHAPES[shape](nodes, rng)
         self.tenth_of_nodes = _sorted_tenth(self.num_nodes, rng)
         self.tenth_of_edges = _sorted_tenth(len(self.src), rng)
-        self.start, self.end = int(self.src[0]), int(self.dst[-1])
+        # Searches go through a hub from as far away as can be, so that they have work to do.
+        hub = int(np.argmax(np.diff(self.matrix.indptr) * np.diff(self.transposed.indptr)))
+        self.start, self.sink = _furthest(self.transposed, hub), _furthest(self.matrix, hub)
+        self.end = _furthest(self.matrix, self.start)
         store.save(shape, gs.Graph.from_edges(self.src, self.dst, self.num_nodes))
         self.stored = store.load(shape)
 
@@ -91,6 +163,10 @@ class Workload:
 
     def _pairs(self) -> zip:
         return zip(self.src.tolist(), self.dst.tolist(), strict=True)
+
+
+def _furthest(matrix: scipy.sparse.csr_array, node: int) -> int:
+    return int(csgraph.breadth_first_order(matrix, node, return_predecessors=False)[-1])
 
 
 def _sorted_tenth(count: int, rng: np.random.Generator) -> np.ndarray:
