@@ -21,6 +21,10 @@ GraphRef = Annotated[
 ]
 Nodes = Annotated[list[str], Argument(metavar="NODE...", help="Names of nodes or values.")]
 AsJson = Annotated[bool, Option("--json", help="Print the answer as a JSON object.")]
+Pattern = Annotated[
+    str | None, Argument(metavar="[PATTERN]", help="Only names that match, with * and ?.")
+]
+Deleted = Annotated[bool, Option("--deleted", help="Also what is deleted but not yet collected.")]
 Message = Annotated[
     str, Option("--message", "-m", metavar="TEXT", help="A remark to keep with the version.")
 ]
@@ -58,11 +62,13 @@ class StoreOption:
             raise InputError("--store is empty\nGive it a folder, or leave it out.")
         return Path(self.store or os.environ.get("GRAPHSTORE_PATH") or "graphs")
 
-    def open_store(self) -> gs.Store:
-        """The store, for reading. It is never created."""
+    def open_store(self, *, to_change: bool = False) -> gs.Store:
+        """The store, by default for reading. It is never created."""
         if not self.folder.exists():
             raise StoreError(f"there is no store at {quoted(str(self.folder))}\n{self._start()}")
-        return gs.Store(self.folder, read_only=True)
+        # Only an opening for reading refuses an empty folder.
+        store = gs.Store(self.folder, read_only=True)
+        return gs.Store(self.folder) if to_change else store
 
     def check_can_save(self, name: str) -> None:
         """Refuse a bad name, or a folder that is no store, before long work rather than after."""
@@ -132,7 +138,7 @@ class Lookup(StoreOption):
 
     def resolve(self, ref: str) -> tuple[gs.Graph, gs.Version | None]:
         """The graph, with its version unless it came from a file."""
-        if ref == "-" or _is_file(ref):
+        if _is_file(ref):
             self._refuse_if_also_stored(ref)
             return self._read(ref), None
         if not self.folder.exists():
@@ -154,6 +160,13 @@ class Lookup(StoreOption):
                 )
             return store.load(version.ref), version
 
+    def resolve_all(self, *refs: str) -> list[tuple[gs.Graph, gs.Version | None]]:
+        """As `resolve`, with the options for reading applied to those that are files."""
+        if refs.count("-") > 1:
+            raise InputError("stdin can be read only once\nName a file for one of the graphs.")
+        for_stored = Lookup(self.store) if any(map(_is_file, refs)) else self
+        return [(self if _is_file(ref) else for_stored).resolve(ref) for ref in refs]
+
     def _flags(self) -> list[str]:
         return [*super()._flags(), *self._reading_flags()]
 
@@ -170,7 +183,9 @@ class Lookup(StoreOption):
         try:
             return gs.read(path, **given(self))
         except InputError as error:
-            if not re.search(r"--(format|nodes|ids|num-nodes|undirected|name-from|index)\b", str(error)):
+            if not re.search(
+                r"--(format|nodes|ids|num-nodes|undirected|name-from|index)\b", str(error)
+            ):
                 raise
             command = self.command_line("import", path)
             raise InputError(f"{error}\nThat option belongs to: {command}") from error
@@ -240,7 +255,9 @@ def _is_written_as_path(ref: str) -> bool:
 
 
 def _is_file(ref: str) -> bool:
-    """True of pipes too, and of a folder of parts if it is written as a path."""
+    """True of stdin and pipes too, and of a folder of parts if it is written as a path."""
+    if ref == "-":
+        return True
     # `Path` would raise on a very long name.
     exists, is_folder = os.path.exists(ref), os.path.isdir(ref)  # noqa: PTH110, PTH112
     return exists and (not is_folder or _is_written_as_path(ref))

@@ -111,6 +111,15 @@ class Command(TyperCommand):
 
 
 class Program(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Let the options that every command has come before the command's name too."""
+        at = 0
+        while at < len(args) and args[at].partition("=")[0] in ("--store", "--json"):
+            at += 2 if args[at] == "--store" else 1
+        if at and at >= len(args):
+            ctx.fail("Missing command.")
+        return super().parse_args(ctx, [*args[at : at + 1], *args[:at], *args[at + 1 :]])
+
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         commands: list[Any] = list(self.commands.values())
         for heading, members in groupby(commands, lambda command: command.rich_help_panel):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Annotated, Any, NamedTuple
 
 from typer import Option
@@ -145,6 +146,7 @@ def version_json(version: gs.Version) -> dict[str, Any]:
         "kind": version.kind,
         "num_nodes": version.num_nodes,
         "num_edges": version.num_edges,
+        "deleted": version.deleted.isoformat() if version.deleted else None,
     }
 
 
@@ -153,8 +155,30 @@ def print_versions(key: str, versions: Sequence[gs.Version], as_json: bool) -> N
     if as_json:
         print_json({key: [version_json(version) for version in versions]})
     elif versions:
-        rows = [
-            (v.ref, v.num_nodes, v.num_edges, f"{v.created.astimezone():%Y-%m-%d %H:%M}", v.message)
-            for v in versions
-        ]
-        print_table([("GRAPH", "NODES", "EDGES", "SAVED", "MESSAGE"), *rows])
+        rows = [_row(version) for version in versions]
+        used = [heading for heading in rows[0] if any(row[heading] != "" for row in rows)]
+        print_table([used, *([row[heading] for heading in used] for row in rows)])
+
+
+def print_done(verb: str, versions: Sequence[gs.Version], as_json: bool, **facts: Any) -> None:
+    """Write a line such as `deleted deps@3` for each version, or JSON with further `facts`."""
+    if as_json:
+        print_json({"versions": [version_json(version) for version in versions], **facts})
+    else:
+        print_lines(f"{verb} {version.ref}" for version in versions)
+
+
+def local_time(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M}"
+
+
+def _row(version: gs.Version) -> dict[str, object]:
+    return {
+        "GRAPH": version.ref,
+        "NODES": version.num_nodes,
+        "EDGES": version.num_edges,
+        "SAVED": local_time(version.created),
+        "DELETED": local_time(version.deleted) if version.deleted else "",
+        "TAGS": ", ".join(version.tags),
+        "MESSAGE": version.message,
+    }

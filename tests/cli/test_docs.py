@@ -45,6 +45,8 @@ def test_the_examples_in_the_help_run_and_their_json_is_documented(run, table, n
     run("import edges.csv --name deps")
     run("import edges.csv --name deps")
     run(f"import {shlex.quote(str(EXAMPLE_MODEL))}")
+    run("tag deps stable")
+    run("pack deps.zip deps")
     Path("calls.tsv").write_text("callee\tcaller\nf\tmain\n")
 
     examples = run(f"{name} --help").out.partition("\nExamples:\n")[2].splitlines()

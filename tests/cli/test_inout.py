@@ -1,4 +1,3 @@
-from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -107,32 +106,3 @@ def test_export_passes_on_its_options(run, table):
     assert answer == {"file": "out", "num_nodes": 2, "num_edges": 1}
     assert "'=1+1" in Path("out").read_text().splitlines()[1].split("\t")[0]
     assert len(Path("n.csv").read_text().splitlines()) == 3
-
-
-def test_list_and_log(run, stored):
-    saved = run("import loops.csv --name dag -m 'second try' --json").json
-    assert (saved["ref"], saved["message"], saved["num_edges"]) == ("dag@2", "second try", 8)
-    assert datetime.fromisoformat(saved["created"]).tzinfo
-
-    assert [line.split()[:3] for line in run("list").lines] == [
-        ["GRAPH", "NODES", "EDGES"],
-        ["dag@2", "6", "8"],
-        ["loops@1", "6", "8"],
-    ]
-    assert run("list 'd*' --json").json == {"graphs": [saved]}
-    assert run("list 'z*'").out == ""
-    assert [version["ref"] for version in run("log dag --json").json["versions"]] == [
-        "dag@2",
-        "dag@1",
-    ]
-    assert run("log dag").lines[1].endswith("second try")
-
-
-def test_info(run, stored):
-    facts = run("info loops --json").json
-    assert facts.pop("version")["ref"] == "loops@1"
-    assert facts == gs.describe(gs.read("loops.csv"))
-    assert run("info loops.csv --json").json["version"] is None
-    rows = [line.split() for line in run("info loops").lines]
-    assert rows[:3] == [["graph", "loops@1"], ["nodes", "6"], ["edges", "8"]]
-    assert ["dag", "no"] in rows

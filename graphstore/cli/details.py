@@ -1,0 +1,154 @@
+"""Which attributes of a changed node or edge differ, with their values before and after."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+import graphstore as gs
+from graphstore.dataflow import attrs
+from graphstore.dataflow.structure import KIND_NAMES, Kind, Node, stored_data
+from graphstore.dataflow.values import structure_of
+from graphstore.graph.attributes import Columns
+from graphstore.graph.column import Column
+from graphstore.graph.internals import parts_of
+from graphstore.kernels.arrays import Ids
+from graphstore.query.fingerprints import fingerprints
+
+# For one node or edge: the `attribute`, `old` and `new` of each difference, ready for JSON.
+Details = list[dict[str, Any]]
+
+
+def node_titles(g: gs.Graph, nodes: Ids) -> list[str]:
+    """`node libc`, and in a model `operator conv1 (Conv)` or `constant bias`."""
+    names = g.names_of(nodes)
+    if not isinstance(g, gs.Dataflow):
+        return [f"node {name}" for name in names]
+    return [
+        f"operator {name} ({n.type})" if n.kind == Kind.OP else f"{KIND_NAMES[n.kind]} {name}"
+        for name, n in zip(names, structure_of(g).nodes(nodes), strict=True)
+    ]
+
+
+def node_details(old: gs.Graph, new: gs.Graph, nodes: Ids) -> list[Details]:
+    """For each of the new graph's changed `nodes`."""
+    old_nodes = old.ids_of(new.names_of(nodes))
+    before = _rows(parts_of(old).node_attrs, old_nodes)
+    after = _rows(parts_of(new).node_attrs, nodes)
+    if not (isinstance(old, gs.Dataflow) and isinstance(new, gs.Dataflow)):
+        return _differences(before, after, len(nodes))
+    # A model's digest says that something changed. The records behind it say what.
+    del before["digest"], after["digest"]
+    records = zip(structure_of(old).nodes(old_nodes), structure_of(new).nodes(nodes), strict=True)
+    return [
+        [*details, *_record_differences(*pair)]
+        for details, pair in zip(_differences(before, after, len(nodes)), records, strict=True)
+    ]
+
+
+def edge_details(
+    old: gs.Graph, new: gs.Graph, edges: Ids, removed: Ids, added: Ids, changed: Ids
+) -> list[Details]:
+    """For each of the new graph's `edges`, which are some of all those `changed`."""
+    src, dst, _ = new.find_edges(edges)
+    if old.is_multigraph:
+        former = _former_edges(old, new, np.unique([src, dst], axis=1), removed, added, changed)
+        old_edges = np.array([former[edge] for edge in edges.tolist()])
+    else:
+        old_edges = old.edge_ids(new.names_of(src), new.names_of(dst)).ids
+    before = _rows(parts_of(old).edge_attrs, old_edges)
+    return _differences(before, _rows(parts_of(new).edge_attrs, edges), len(edges))
+
+
+def _former_edges(
+    old: gs.Graph, new: gs.Graph, ends: Ids, removed: Ids, added: Ids, changed: Ids
+) -> dict[int, int]:
+    """The old id of each changed edge between `ends`: a parallel one that has lost its equal."""
+    names = new.names_of(ends[0]), new.names_of(ends[1])
+    kept = Counter(key for _, key in _keyed_edges(new, names, added, changed))
+    spare = defaultdict(list)
+    for edge, key in _keyed_edges(old, names, removed):
+        kept[key] -= 1
+        if kept[key] < 0:
+            spare[key[:2]].append(edge)
+    queues = {pair: iter(edges) for pair, edges in spare.items()}
+    src, dst, ids = _only(new.edge_ids(*names), changed, True)
+    pairs = zip(new.names_of(src), new.names_of(dst), strict=True)
+    return {edge: next(queues[pair]) for edge, pair in zip(ids.tolist(), pairs, strict=True)}
+
+
+def _keyed_edges(
+    g: gs.Graph, names: tuple[list[str], list[str]], *left_out: Ids
+) -> Iterator[tuple[int, tuple[str, str, int]]]:
+    """Each edge between the names, with a key that is equal for equal edges."""
+    src, dst, ids = _only(g.edge_ids(*names), np.concatenate(left_out), False)
+    hashes = fingerprints(_rows(parts_of(g).edge_attrs, ids), len(ids)).tolist()
+    keys = zip(g.names_of(src), g.names_of(dst), hashes, strict=True)
+    return zip(ids.tolist(), keys, strict=True)
+
+
+def _only(edges: gs.Edges, ids: Ids, among: bool) -> gs.Edges:
+    chosen = np.isin(edges.ids, ids) == among
+    return gs.Edges(*(column[chosen] for column in edges))
+
+
+def _rows(columns: Columns, ids: Ids) -> dict[str, Column]:
+    return {name: Column(column.take(ids)) for name, column in columns.items()}
+
+
+def _differences(before: Columns, after: Columns, rows: int) -> list[Details]:
+    details: list[Details] = [[] for _ in range(rows)]
+    for name in {**before, **after}:
+        sides = [{name: side[name]} if name in side else {} for side in (before, after)]
+        differing = np.flatnonzero(np.not_equal(*(fingerprints(side, rows) for side in sides)))
+        olds, news = (
+            _values(side[name].take(differing)) if side else [None] * len(differing)
+            for side in sides
+        )
+        for row, old, new in zip(differing.tolist(), olds, news, strict=True):
+            details[row].append({"attribute": name, "old": old, "new": new})
+    return details
+
+
+def _record_differences(before: Node, after: Node) -> Iterator[dict[str, Any]]:
+    olds, news = _facts(before), _facts(after)
+    for name in {**olds, **news}:
+        old, new = olds.get(name), news.get(name)
+        if attrs.encode({name: old}) != attrs.encode({name: new}):
+            yield {"attribute": name, "old": _plain(old), "new": _plain(new)}
+
+
+def _facts(node: Node) -> dict[str, Any]:
+    """An operator's attributes; a weight's type, size and digest; an input's or output's type."""
+    with stored_data():
+        facts = attrs.decode(node.attrs)
+    if node.kind == Kind.OP or not node.type:
+        return facts
+    return {"declared type" if "type" in facts else "type": node.type, **facts}
+
+
+def _values(array: pa.Array) -> list[Any]:
+    try:
+        return list(map(_plain, array.to_pylist()))
+    except (ValueError, OverflowError, pa.ArrowException):
+        # Arrow has times that Python has not.
+        return [array[row : row + 1].to_string(skip_new_lines=True) for row in range(len(array))]
+
+
+def _plain(value: Any) -> Any:
+    """The value itself if JSON has such values, else its text."""
+    match value:
+        case None | int() | str():
+            return value
+        case float() if math.isfinite(value):
+            return value
+        case list() | tuple():
+            return list(map(_plain, value))
+        case dict():
+            return {key: _plain(item) for key, item in value.items()}
+        case np.ndarray():
+            return _plain(value.tolist())
+    return str(value)
