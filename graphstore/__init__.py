@@ -25,6 +25,15 @@ _LAYERS = {
         "StoreError",
     ],
     "formats": ["read", "write"],
+    "formats.drawing": ["Drawing", "draw"],
+    "formats.interop": [
+        "from_networkx",
+        "from_scipy",
+        "from_torch",
+        "to_networkx",
+        "to_scipy",
+        "to_torch",
+    ],
     "graph": ["Adjacency", "Edges", "Graph"],
     "ingest": ["import_files"],
     "query": [
@@ -62,6 +71,8 @@ if TYPE_CHECKING:
     from graphstore.dataflow import *  # noqa: F403
     from graphstore.errors import *  # noqa: F403
     from graphstore.formats import *  # noqa: F403
+    from graphstore.formats.drawing import *  # noqa: F403
+    from graphstore.formats.interop import *  # noqa: F403
     from graphstore.graph import *  # noqa: F403
     from graphstore.ingest import *  # noqa: F403
     from graphstore.query import *  # noqa: F403

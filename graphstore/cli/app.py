@@ -7,7 +7,18 @@ from typing import Annotated, Any
 import typer
 
 import graphstore as gs
-from graphstore.cli import contents, fusing, history, inout, models, order, parts, reach, upkeep
+from graphstore.cli import (
+    contents,
+    drawing,
+    fusing,
+    history,
+    inout,
+    models,
+    order,
+    parts,
+    reach,
+    upkeep,
+)
 from graphstore.cli.outcome import COULD_NOT_RUN
 from graphstore.cli.output import say, tolerate_any_encoding
 from graphstore.cli.parsing import Program
@@ -16,7 +27,7 @@ from graphstore.cli.parsing import Program
 _UsageError: Any = typer.BadParameter.__base__
 
 app = typer.Typer(cls=Program, add_completion=False, rich_markup_mode=None)
-for _module in (inout, contents, order, reach, parts, models, fusing, history, upkeep):
+for _module in (inout, contents, order, reach, parts, drawing, models, fusing, history, upkeep):
     app.registered_commands += _module.group.commands
 
 

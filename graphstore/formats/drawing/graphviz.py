@@ -1,0 +1,62 @@
+"""Running Graphviz.
+
+It runs in a process of its own. In this one, a long layout would hold the GIL and ignore Ctrl-C,
+and one of its failed assertions would end the caller.
+"""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from graphstore.errors import InputError, MissingPackageError
+from graphstore.optional import require
+from graphstore.reporting import progress, quoted
+
+_PATIENCE_SECONDS = 120
+_THROUGH_PYGRAPHVIZ = """
+import sys
+sys.path.append(sys.argv[2])
+from pygraphviz import AGraph
+graph = AGraph(string=sys.stdin.buffer.read().decode())
+sys.stdout.buffer.write(graph.draw(format=sys.argv[1], prog="dot"))
+"""
+
+
+def render(dot: str, format: str) -> bytes:
+    """The picture that Graphviz's `dot` layout makes of this text."""
+    command = _command(format)
+    try:
+        with progress("Laying out the picture"):
+            result = subprocess.run(
+                command, input=dot.encode(), capture_output=True, timeout=_PATIENCE_SECONDS
+            )
+    except subprocess.TimeoutExpired:
+        fault = f"it took more than {_PATIENCE_SECONDS} seconds"
+    except OSError as error:
+        fault = f"{quoted(command[0])} does not run ({error.strerror})"
+    else:
+        if result.returncode == 0 and result.stdout:
+            return result.stdout
+        said = result.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        fault = f"it ended with status {result.returncode}" + f", saying {quoted(said)}" * bool(
+            said
+        )
+    raise InputError(
+        f"Graphviz could not draw the picture: {fault}\n"
+        "Narrow the view, or write DOT text (.dot) and try another layout on it."
+    )
+
+
+def _command(format: str) -> list[str]:
+    try:
+        pygraphviz = require("pygraphviz", f"drawing {format.upper()}")
+    except MissingPackageError as error:
+        if program := shutil.which("dot"):
+            return [program, f"-T{format}"]
+        raise MissingPackageError(
+            f"{error}. Or write DOT text (.dot), which needs nothing.", name=error.name
+        ) from None
+    home = Path(pygraphviz.__file__).parents[1]
+    # -P keeps the files of the working folder from passing for modules.
+    return [sys.executable, "-P", "-c", _THROUGH_PYGRAPHVIZ, format, str(home)]

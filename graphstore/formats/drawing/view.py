@@ -1,0 +1,116 @@
+"""Which part of a graph a picture shows, and whether that is little enough to read."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from graphstore.dataflow import Dataflow
+from graphstore.dataflow.assembling import EDGE_ATTRS, NODE_ATTRS
+from graphstore.dataflow.values import scope_number, structure_of
+from graphstore.errors import InputError
+from graphstore.graph import Graph
+from graphstore.graph.buffers import is_text, text_array, to_numpy
+from graphstore.graph.column import Column
+from graphstore.graph.internals import parts_of, resolve_edges, resolve_nodes
+from graphstore.graph.names import Names
+from graphstore.kernels.arrays import Ids
+from graphstore.query import Path, Subgraph, strongly_connected_components, subgraph
+from graphstore.query.cycles import cyclic_labels
+from graphstore.reporting import counted
+
+MOST_NODES = 500
+MOST_ARROWS = 1500
+
+
+class View(NamedTuple):
+    """A part of a graph, with the names of its nodes and masks of what is highlighted in it."""
+
+    graph: Graph
+    names: list[str]
+    lit_nodes: NDArray[np.bool_]
+    lit_edges: NDArray[np.bool_]
+    hidden_constants: int
+
+
+def choose_view(
+    g: Graph, highlight: Any, only: Any, cycles: bool, scope: str | None, constants: bool
+) -> View:
+    """The nodes that pass every filter, with all the edges among them."""
+    nodes = np.arange(parts_of(g).num_nodes) if only is None else np.unique(_nodes(g, only))
+    lit_nodes = _nodes(g, [] if highlight is None else highlight)
+    if scope is not None:
+        nodes = nodes[_lie_in(g, scope, nodes)]
+    if cycles:
+        among = g if len(nodes) == g.num_nodes else subgraph(g, nodes).graph
+        components = strongly_connected_components(among)
+        nodes = nodes[np.isin(components.labels, cyclic_labels(among, components))]
+    hidden = np.zeros(len(nodes), np.bool_)
+    if is_model(g) and not constants:
+        hidden = _are_constants(g, nodes) & ~np.isin(nodes, lit_nodes)
+    nodes = nodes[~hidden]
+    if len(nodes) > MOST_NODES:
+        raise too_much(g, counted(len(nodes), "node"), MOST_NODES)
+    part = subgraph(g, nodes)
+    lit = np.isin(nodes, lit_nodes), np.isin(part.edges, _edges(g, highlight))
+    return View(part.graph, g.names_of(nodes), *lit, int(hidden.sum()))
+
+
+def too_much(g: Graph, amount: str, limit: int) -> InputError:
+    scope = " one scope (--scope PATH)," if is_model(g) else ""
+    return InputError(
+        f"cannot draw {amount}: a picture is readable up to about {limit:,}\n"
+        f"Narrow the view to a neighbourhood (NODE --hops K --direction WAY),{scope} a path "
+        "(NODE --to NODE) or the cycles (--cycles). In Python, pass only= a subgraph, a path or "
+        "some nodes, or cycles=True."
+    )
+
+
+def as_graph(g: Graph | Subgraph) -> Graph:
+    """A subgraph with no names would show numbers of its own, which its parent does not know."""
+    if not isinstance(g, Subgraph):
+        return g
+    parts = parts_of(g.graph)
+    names = parts.names or Names(Column.of(g.nodes.astype(np.int64)))
+    return Graph._of(replace(parts, names=names))
+
+
+def is_model(g: Graph) -> bool:
+    """True of a Dataflow, and of a subgraph of one, which is a Graph with the same attributes."""
+    parts = parts_of(g)
+    if not (set(NODE_ATTRS) <= set(parts.node_attrs) and set(EDGE_ATTRS) <= set(parts.edge_attrs)):
+        return False
+    columns = [*(parts.node_attrs[n] for n in ("kind", "op", "scope")), parts.edge_attrs["kind"]]
+    return all(is_text(c.arrow().type) and not c.arrow().null_count for c in columns)
+
+
+def _nodes(g: Graph, given: Any) -> Ids:
+    return resolve_nodes(g, given.nodes if isinstance(given, Path | Subgraph) else given, mask=True)
+
+
+def _edges(g: Graph, given: Any) -> Ids:
+    if not isinstance(given, Path | Subgraph):
+        return np.empty(0, g.index_dtype)
+    # A step within a fused group is no edge.
+    return resolve_edges(g, given.edges[given.edges >= 0])
+
+
+def _lie_in(g: Graph, scope: str, nodes: Ids) -> NDArray[np.bool_]:
+    if not isinstance(g, Dataflow):
+        raise InputError("scope (--scope) is for models, and this is a plain graph\nLeave it out.")
+    structure = structure_of(g)
+    outer = scope_number(structure, scope)
+    within = [s for s in range(len(structure.scopes)) if outer in structure.enclosing(s)]
+    return np.isin(structure.scope_labels[nodes], within)
+
+
+def _are_constants(g: Graph, nodes: Ids) -> NDArray[np.bool_]:
+    def has(attribute: str, *values: str) -> NDArray[np.bool_]:
+        column = parts_of(g).node_attrs[attribute].select(nodes).arrow()
+        return to_numpy(pc.is_in(column, value_set=text_array(values)))
+
+    # One that waits for something may lie on a cycle.
+    is_source: NDArray[np.bool_] = g.in_degrees(nodes) == 0
+    return (has("kind", "constant") | has("op", "Constant", "Const")) & is_source
