@@ -13,6 +13,7 @@ _SIGNS = {"removed": "-", "added": "+", "changed": "~"}
 _KINDS = [(fate, noun) for noun in ("node", "edge") for fate in _SIGNS]
 _BATCH = 1 << 16
 _LONGEST_VALUE = 60
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class Changes:
@@ -91,5 +92,5 @@ def _with_details(title: str, details: Details) -> str:
 
 
 def _value_text(value: Any) -> str:
-    text = json.dumps(value, ensure_ascii=False)
+    text = repr(value) if type(value) in (int, float) else _as_json(value)
     return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."

@@ -54,11 +54,16 @@ def edge_details(
 ) -> list[Details]:
     """For each of the new graph's `edges`, which are some of all those `changed`."""
     src, dst, _ = new.find_edges(edges)
-    if old.is_multigraph:
-        former = _former_edges(old, new, np.unique([src, dst], axis=1), removed, added, changed)
-        old_edges = np.array([former[edge] for edge in edges.tolist()])
-    else:
-        old_edges = old.edge_ids(new.names_of(src), new.names_of(dst)).ids
+    # Each pair is looked up once, or k parallel edges would give k * k answers.
+    pairs, pair_of_edge = np.unique([src, dst], axis=1, return_inverse=True)
+    found = old.edge_ids(new.names_of(pairs[0]), new.names_of(pairs[1]))
+    starts = np.flatnonzero(np.diff([found.src, found.dst], prepend=-1).any(axis=0))
+    old_edges = found.ids[starts][pair_of_edge.ravel()]
+    is_parallel = np.diff(starts, append=len(found.ids)) > 1
+    if is_parallel.any():
+        former = _former_edges(old, new, pairs[:, is_parallel], removed, added, changed)
+        unsure = is_parallel[pair_of_edge.ravel()]
+        old_edges[unsure] = [former[edge] for edge in edges[unsure].tolist()]
     before = _rows(parts_of(old).edge_attrs, old_edges)
     return _differences(before, _rows(parts_of(new).edge_attrs, edges), len(edges))
 

@@ -48,9 +48,12 @@ class NewVersion:
 
     def check(self, name: str, where: StoreOption) -> None:
         """Refuse what is bound to fail, before long work and before a store is created."""
+        from graphstore.graph.metadata import metadata_text
         from graphstore.store.refs import check_tag
+        from graphstore.store.requests import check_message
 
-        self.keywords()
+        check_message(self.message)
+        metadata_text(self.keywords()["metadata"])
         tags = [check_tag(tag) for tag in self.tag or []]
         where.check_can_save(name)
         if self.expect is not None and self.expect < 0:

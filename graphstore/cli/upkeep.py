@@ -74,7 +74,8 @@ def _diagnosis(problems: "list[gs.Problem]") -> str:
         return f"{found}\nThe catalog cannot be healed: move the store aside, and copy a backup in."
     return (
         f"{found}\nTo heal a version, import the same graph again, or pack it from a backup "
-        "(graphstore pack FILE GRAPH --store BACKUP) and unpack that here."
+        "(graphstore pack FILE GRAPH --store BACKUP) and unpack that here. "
+        "To give one up, untag and delete it, then run gc with --grace 0."
     )
 
 
@@ -174,6 +175,11 @@ def pack(
     """Write graphs with their history to one compressed file."""
     _refuse_stream(file)
     with where.open_store() as store:
+        if file in store:
+            raise InputError(
+                f"{quoted(file)} is a stored graph, but the file to write comes first\n"
+                "Write: graphstore pack FILE GRAPH"
+            )
         versions = store.pack(file, graphs or None)
     size = Path(file).stat().st_size
     print_done("packed", versions, as_json, file=file, bytes=size)

@@ -37,9 +37,10 @@ def test_an_import_that_cannot_be_saved_as_asked_saves_nothing(run, stored, opti
     assert numbers(run) == [1]
 
 
-def test_an_unmet_expectation_creates_no_store(run, table):
+def test_a_refused_import_creates_no_store(run, table):
     table("g.csv", "a>b")
     assert "has no version" in run("import g.csv --expect 3", 2).err
+    assert "finite" in run("import g.csv --metadata loss:=NaN", 2).err
     assert not Path("graphs").exists()
     run("import g.csv --expect 0")
 

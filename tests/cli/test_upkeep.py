@@ -121,6 +121,7 @@ def test_a_pack_carries_all_graphs_or_the_chosen_to_a_new_store(run, stored):
     assert refs(run("unpack all.zip --store new --json")) == ["dag@1", "dag@2", "loops@1"]
     assert_same_store(gs.Store("new"), gs.Store(STORE))
     assert "is not a pack" in run("unpack dag.csv --store never", 2).err
+    assert "comes first" in run("pack dag", 2).err
     assert "stdout" in run("pack -", 2).err
     assert not Path("never").exists()
 
