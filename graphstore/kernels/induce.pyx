@@ -4,7 +4,7 @@ cimport cython
 from cpython.mem cimport PyMem_RawFree
 from libc.stdint cimport int64_t
 
-from graphstore.kernels.common cimport damaged, index_t, outside, prefetch, tick
+from graphstore.kernels.common cimport bad_span, damaged, index_t, outside, prefetch, tick
 from graphstore.kernels.nodeset cimport (
     IdList, NodeSet, append, close_set, contains, home_slot, open_set, reserve
 )
@@ -24,10 +24,9 @@ cdef enum:
 
 @cython.final
 cdef class Selection:
-    """Some nodes of a graph, for one thread to find the edges among. `len` ignores repeats."""
+    """Some nodes of a graph, to find the edges among. `len` ignores repeats."""
 
     cdef NodeSet nodes
-    cdef IdList slots  # where the edges found so far stand in the CSR
 
     def __cinit__(self, int64_t num_nodes, nodes):
         cdef Column members = column_of(nodes)
@@ -36,65 +35,72 @@ cdef class Selection:
 
     def __dealloc__(self):
         close_set(&self.nodes)
-        PyMem_RawFree(self.slots.items)
 
     def __len__(self):
         return self.nodes.members.size
 
-    def edges_in_rows(self, csr):
-        """The ids of the edges among the nodes, unordered and unchecked. Reads only their rows."""
+    def edges_in_rows(self, csr, int64_t start, int64_t stop):
+        """The ids of the edges from members start..stop to any member, unordered and unchecked.
+
+        It reads only those members' rows.
+        """
         cdef Rows rows = rows_of(csr, self.nodes.num_nodes)
-        cdef Column edge_ids = column_of(csr[2])
+        cdef Column edge_ids = column_of(csr[2]), edges
+        cdef IdList slots = IdList(NULL, 0, 0)
         cdef int64_t at
         if edge_ids.size != rows.indices.size:
             damaged("the edge ids do not match the edges")
-        with nogil:
-            self.find_slots(rows)
-        result = np.empty(self.slots.size, csr[2].dtype)
-        cdef Column edges = column_of(result)
-        with nogil:
-            for at in range(edges.size):
-                if at + EDGE_LOOKAHEAD < edges.size:
-                    prefetch_item(edge_ids, self.slots.items[at + EDGE_LOOKAHEAD])
-                put(edges, at, item(edge_ids, self.slots.items[at]))
+        if bad_span(start, stop, self.nodes.members.size):
+            raise IndexError(start, stop)
+        try:
+            with nogil:
+                self.find_slots(rows, Span(start, stop), &slots)
+            result = np.empty(slots.size, csr[2].dtype)
+            edges = column_of(result)
+            with nogil:
+                for at in range(edges.size):
+                    if at + EDGE_LOOKAHEAD < edges.size:
+                        prefetch_item(edge_ids, slots.items[at + EDGE_LOOKAHEAD])
+                    put(edges, at, item(edge_ids, slots.items[at]))
+        finally:
+            PyMem_RawFree(slots.items)
         return result
 
-    cdef int find_slots(self, Rows rows) except -1 nogil:
+    cdef int find_slots(self, Rows rows, Span share, IdList* slots) except -1 nogil:
+        """Append to `slots` where in the CSR each of the edges stands."""
         cdef IdList members = self.nodes.members
         cdef int64_t at, steps = 0, unread = rows.indices.size
         cdef Span row
-        self.slots.size = 0
-        for at in range(members.size):
-            next_row(rows, members.items + at, members.size - at, &row, &unread)
+        for at in range(share.start, share.stop):
+            next_row(rows, members.items + at, share.stop - at, &row, &unread)
             if row.stop - row.start > HUB_EDGES_PER_MEMBER * members.size:
-                self.bisect_row(rows, row)
+                self.bisect_row(rows, row, slots)
             else:
-                self.filter_row(rows, row)
+                self.filter_row(rows, row, slots)
             tick(&steps, 1 + row.stop - row.start)
         return 0
 
-    cdef inline int filter_row(self, Rows rows, Span row) except -1 nogil:
-        reserve(&self.slots, self.slots.size + row.stop - row.start)
+    cdef inline int filter_row(self, Rows rows, Span row, IdList* slots) except -1 nogil:
+        reserve(slots, slots.size + row.stop - row.start)
         cdef NodeSet nodes = self.nodes
-        cdef int64_t* slots = self.slots.items
-        cdef int64_t slot, neighbor, count = self.slots.size
+        cdef int64_t* found = slots.items
+        cdef int64_t slot, neighbor, count = slots.size
         for slot in range(row.start, row.stop):
             neighbor = item(rows.indices, slot)
             if outside(neighbor, nodes.num_nodes):
                 return damaged("an edge names a node that does not exist")
-            if contains(&nodes, neighbor):
-                slots[count] = slot
-                count += 1
-        self.slots.size = count
+            found[count] = slot
+            count += contains(&nodes, neighbor)
+        slots.size = count
         return 0
 
-    cdef int bisect_row(self, Rows rows, Span row) except -1 nogil:
+    cdef int bisect_row(self, Rows rows, Span row, IdList* slots) except -1 nogil:
         cdef int64_t at, member, slot
         for at in range(self.nodes.members.size):
             member = self.nodes.members.items[at]
             slot = first_slot(rows, row, member)
             while 0 <= slot < row.stop and item(rows.indices, slot) == member:
-                append(&self.slots, slot)
+                append(slots, slot)
                 slot += 1
         return 0
 

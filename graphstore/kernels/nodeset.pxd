@@ -57,6 +57,11 @@ cdef inline bint has_bit(const uint64_t* bits, int64_t node) noexcept nogil:
     return (bits[node >> 6] >> (node & 63)) & 1
 
 
+cdef inline bint has_mark(const IdList* marks, int64_t at) noexcept nogil:
+    """For a list whose items are the words of a bitmap."""
+    return at >> 6 < marks.size and has_bit(<uint64_t*>marks.items, at)
+
+
 cdef inline void set_bit(uint64_t* bits, int64_t node) noexcept nogil:
     bits[node >> 6] |= <uint64_t>1 << (node & 63)
 

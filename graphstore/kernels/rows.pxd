@@ -43,3 +43,12 @@ cdef inline void prefetch_rows(
         prefetch(indptr + queue[OFFSET_LOOKAHEAD])
         prefetch(indices + indptr[queue[ROW_LOOKAHEAD]])
         prefetch(indices + indptr[queue[ROW_LOOKAHEAD] + 1])
+
+
+cdef inline void guess_row(const index_t* indices, int64_t node, double degree) noexcept nogil:
+    """Start loading a row from where it would lie if every node had the mean `degree`.
+
+    With no queue to look down, a step waits for a row's offset and then for the row. On chains,
+    rings and meshes the guess is right, and the two waits overlap.
+    """
+    prefetch(indices + <int64_t>(node * degree))

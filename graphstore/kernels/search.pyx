@@ -7,18 +7,21 @@ Asanovic and Patterson, "Direction-Optimizing Breadth-First Search", 2012).
 
 cimport cython
 from cpython.mem cimport PyMem_RawFree
-from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint64_t
 
 from graphstore.kernels.common cimport (
     bad_span, damaged, index_t, outside, prefetch, tick, unlikely
 )
 from graphstore.kernels.nodeset cimport (
-    IdList, NodeSet, add_all, append, close_set, contains, has_bit, make_room, open_set, set_bit
+    IdList, NodeSet, add_all, append, close_set, contains, has_bit, has_mark, make_room, open_set,
+    set_bit
 )
 from graphstore.kernels.columns cimport (
-    OFFSET_LOOKAHEAD, ROW_LOOKAHEAD, Column, Rows, Span, column_of, find_row, first_slot, item,
-    next_row, prefetch_item, put, rows_of
+    OFFSET_LOOKAHEAD, ROW_LOOKAHEAD, Column, Rows, Span, column_of, find_row, item, next_row,
+    prefetch_item, put, rows_of
 )
+from graphstore.kernels.rows cimport guess_row
+from graphstore.kernels.scanning cimport id_direction, scan_by_id
 
 import numpy as np
 
@@ -41,8 +44,6 @@ cdef enum:
     NODES_PER_PULLING_NODE = 64
     # A pull saves by leaving rows unfinished, so it cannot pay where they are shorter than this.
     LEAST_DEGREE_TO_PULL = 2
-    # Levels up to this wide are too cheap to be worth a call, or a decision, each.
-    NARROW_LEVEL = 32
     EDGES_PER_CHECK = 4096
     # The hardware does not foresee a scan that skips most of each row.
     PULL_LOOKAHEAD_EDGES = 256
@@ -57,20 +58,11 @@ cdef class Search:
     A search belongs to one thread, and is of no use once it has raised.
     """
 
-    cdef NodeSet seen
-    cdef int64_t frontier      # seen.members from here on are the last level, not yet followed
-    cdef int64_t num_starts
-    cdef IdList level_marks    # a bit per member up to the frontier: does a later level begin here?
-    cdef const NodeSet* fence  # if not NULL, the rows of nodes outside it may be skipped
-    cdef Rows ahead, behind
-    cdef int64_t unread_ahead, unread_behind, steps
-    cdef bint both_ways, can_pull, keep_levels
-    cdef object dtype, borrowed
-
     def __cinit__(
         self, int64_t num_nodes, starts, ahead, behind=None, *, both_ways=False, keep_levels=False
     ):
         cdef Column first = column_of(starts)
+        cdef int64_t at
         self.dtype = starts.dtype
         self.borrowed = ahead, behind
         self.ahead = rows_of(ahead, num_nodes)
@@ -83,22 +75,30 @@ cdef class Search:
         self.keep_levels = keep_levels
         with nogil:
             open_set(&self.seen, num_nodes, first)
-        self.num_starts = self.seen.members.size
+            for at in range(self.seen.members.size):
+                append(&self.starts, self.seen.members.items[at])
 
     def __dealloc__(self):
         close_set(&self.seen)
+        PyMem_RawFree(self.starts.items)
         PyMem_RawFree(self.level_marks.items)
 
     def run(self, depth=None):
         """Find `depth` more levels, or all that there are."""
         cdef int64_t left = INT64_MAX if depth is None else min(depth, INT64_MAX)
+        cdef int64_t enough = self.seen.num_nodes // NODES_PER_SCANNING_NODE
+        cdef bint may_scan = depth is None and not (self.keep_levels or self.both_ways)
         with nogil:
+            if may_scan and self.fence == NULL:
+                while self.seen.members.size <= enough and not self.exhausted():
+                    self.advance(1 + enough - self.seen.members.size)
+                self.scan_if_ordered()
             while left > 0 and not self.exhausted():
                 left -= self.advance(left)
 
     def ascending(self, bint include_starts=True):
         """The nodes found, in order of id."""
-        cdef int64_t at, skipped = 0 if include_starts else self.num_starts
+        cdef int64_t at, skipped = 0 if include_starts else self.starts.size
         result = np.empty(self.seen.members.size - skipped, self.dtype)
         cdef Column nodes = column_of(result)
         if self.seen.bits == NULL:
@@ -119,15 +119,12 @@ cdef class Search:
         cdef int64_t at, depth = 0
         with nogil:
             for at in range(self.frontier):
-                depth += self.begins_level(at)
+                depth += has_mark(&self.level_marks, at)
                 put(distance, self.seen.members.items[at], depth)
         return result
 
-    cdef inline bint exhausted(self) noexcept nogil:
+    cdef bint exhausted(self) noexcept nogil:
         return self.frontier == self.seen.members.size
-
-    cdef inline bint begins_level(self, int64_t at) noexcept nogil:
-        return at >> 6 < self.level_marks.size and has_bit(<uint64_t*>self.level_marks.items, at)
 
     cdef int64_t advance(self, int64_t most) except -1 nogil:
         """Find the next level, or up to `most` while they are narrow. Return how many."""
@@ -140,16 +137,26 @@ cdef class Search:
             self.push(self.ahead, level, &self.unread_ahead)
         if self.both_ways:
             self.push(self.behind, level, &self.unread_behind)
-        self.close_level(level.stop)
+        close_level(self, level.stop)
         return 1
 
-    cdef inline int close_level(self, int64_t stop) except -1 nogil:
-        if self.keep_levels:
-            while self.level_marks.size <= stop >> 6:
-                append(&self.level_marks, 0)
-            set_bit(<uint64_t*>self.level_marks.items, stop)
-        self.frontier = stop
-        return 0
+    cdef int scan_if_ordered(self) except -1 nogil:
+        """Find most of the rest at once, if the ids follow the edges. That loses the levels."""
+        if self.exhausted() or self.seen.bits == NULL:
+            return False
+        cdef Column indptr = self.ahead.indptr, indices = self.ahead.indices
+        cdef int step = id_direction(self.ahead, self.seen.members.items, self.frontier)
+        if step == 0:
+            return False
+        if indices.wide:
+            self.frontier = scan_by_id(
+                &self.seen, <int64_t*>indptr.data, <int64_t*>indices.data, indices.size, step
+            )
+        else:
+            self.frontier = scan_by_id(
+                &self.seen, <int32_t*>indptr.data, <int32_t*>indices.data, indices.size, step
+            )
+        return True
 
     cdef int push(self, Rows rows, Span level, int64_t* unread) except -1 nogil:
         cdef IdList* queue = &self.seen.members
@@ -162,18 +169,14 @@ cdef class Search:
                 tick(&self.steps, 1 + row.stop - row.start)
         return 0
 
-    cdef inline int64_t frontier_edges(self) except -1 nogil:
+    cdef int64_t frontier_edges(self) except -1 nogil:
         cdef int64_t at, unread = self.unread_ahead
         cdef Span row
         for at in range(self.frontier, self.seen.members.size):
             find_row(self.ahead, self.seen.members.items[at], &row, &unread)
         return self.unread_ahead - unread
 
-    cdef inline int64_t cost_after_advance(self) except -1 nogil:
-        cdef int64_t edges_read = self.ahead.indices.size - self.unread_ahead
-        return self.seen.members.size + edges_read + self.frontier_edges()
-
-    cdef inline bint pull_if_cheaper(self) except -1 nogil:
+    cdef bint pull_if_cheaper(self) except -1 nogil:
         cdef int64_t width = self.seen.members.size - self.frontier
         if width * NODES_PER_PULLING_NODE < self.seen.num_nodes or self.seen.bits == NULL:
             return False
@@ -220,10 +223,10 @@ cdef class Search:
         return 0
 
     cdef void flip_bits(self, int64_t count) noexcept nogil:
-        """Hide the first `count` members from the bitmap, or put them back."""
+        """Hide the first `count` starts from the bitmap, or put them back."""
         cdef int64_t at, node
         for at in range(count):
-            node = self.seen.members.items[at]
+            node = self.starts.items[at]
             self.seen.bits[node >> 6] ^= <uint64_t>1 << (node & 63)
 
     cdef void list_bits(self, Column nodes) noexcept nogil:
@@ -242,57 +245,14 @@ cdef class Search:
                 rest &= rest - 1
                 count += 1
 
-    cdef int64_t take_turn(self, const NodeSet* others) except -2 nogil:
-        """Advance a little. Return the nearest new node that is in `others`, if given, or -1."""
-        cdef int64_t at, first_new = self.seen.members.size
-        # Few enough narrow levels that going too far costs less than the search has so far.
-        self.advance(1 + first_new // (2 * NARROW_LEVEL))
-        if others != NULL:
-            for at in range(first_new, self.seen.members.size):
-                if contains(others, self.seen.members.items[at]):
-                    return self.seen.members.items[at]
-        return -1
 
-    cdef int trace(self, int64_t at, Column nodes, Column slots) except -1 nogil:
-        """Write a way from the start to member `at`: its nodes, and its slots in `ahead`.
-
-        Each step is looked for in the level before it. That costs less than the search did, and
-        spares every search the recording of parents.
-        """
-        cdef int64_t* members = self.seen.members.items
-        cdef int64_t depth, slot, node, unread = self.ahead.indices.size
-        cdef Span row
-        put(nodes, slots.size, members[at])
-        for depth in reversed(range(slots.size)):
-            node, slot = members[at], -1
-            while at > 0 and not self.begins_level(at):
-                at -= 1
-            while slot < 0:
-                if at == 0:
-                    return damaged("the in-edges and out-edges disagree, or a row is unsorted")
-                at -= 1
-                find_row(self.ahead, members[at], &row, &unread)
-                slot = first_slot(self.ahead, row, node)
-                tick(&self.steps, 1)
-            put(nodes, depth, members[at])
-            put(slots, depth, slot)
-        return 0
-
-    def way_to(self, int64_t node):
-        """The nodes from the start to `node`, which was seen, and the slots of their edges."""
-        cdef int64_t at, depth = 0
-        with nogil:
-            for at in range(self.seen.members.size):
-                depth += self.begins_level(at)
-                if self.seen.members.items[at] == node:
-                    break
-            else:
-                raise KeyError(node)
-        nodes, slots = np.empty(depth + 1, self.dtype), np.empty(depth, self.dtype)
-        cdef Column node_column = column_of(nodes), slot_column = column_of(slots)
-        with nogil:
-            self.trace(at, node_column, slot_column)
-        return nodes, slots
+cdef inline int close_level(Search search, int64_t stop) except -1 nogil:
+    if search.keep_levels:
+        while search.level_marks.size <= stop >> 6:
+            append(&search.level_marks, 0)
+        set_bit(<uint64_t*>search.level_marks.items, stop)
+    search.frontier = stop
+    return 0
 
 
 cdef int64_t sweep(Search search, const index_t* indices, int64_t most) except -1 nogil:
@@ -308,13 +268,16 @@ cdef int64_t sweep(Search search, const index_t* indices, int64_t most) except -
     cdef int64_t num_nodes = seen.num_nodes, num_edges = search.ahead.indices.size
     cdef int64_t at = search.frontier, size = seen.members.size, level_stop = size
     cdef int64_t unread = search.unread_ahead, depth = 0
-    cdef int64_t node, slot, start, stop, allowance = 0, granted = 0
+    cdef int64_t node = queue[at], slot, start, stop, allowance = 0, granted = 0
+    cdef double degree = <double>num_edges / num_nodes
     while True:
         if size - at > OFFSET_LOOKAHEAD:
             prefetch(indptr + queue[at + OFFSET_LOOKAHEAD])
             prefetch(indices + indptr[queue[at + ROW_LOOKAHEAD]])
             prefetch(indices + indptr[queue[at + ROW_LOOKAHEAD] + 1])
-        start, stop = indptr[queue[at]], indptr[queue[at] + 1]
+        else:
+            guess_row(indices, node, degree)
+        start, stop = indptr[node], indptr[node + 1]
         if bad_span(start, stop, num_edges):
             return damaged("a row lies outside the edges")
         if unlikely(stop - start > allowance):
@@ -338,68 +301,12 @@ cdef int64_t sweep(Search search, const index_t* indices, int64_t most) except -
                 size += 1
         at += 1
         if at == level_stop:
-            search.close_level(at)
+            close_level(search, at)
             level_stop = size
             depth += 1
             if depth == most or not 0 < size - at <= NARROW_LEVEL:
                 break
+        node = queue[at]
     seen.members.size, search.unread_ahead = size, unread - (granted - allowance)
     tick(&search.steps, granted - allowance)
     return depth
-
-
-cdef int64_t race(Search forward, Search backward, bint until_met) except -2 nogil:
-    """Advance whichever search will then have cost less, until one is exhausted; return -1.
-
-    So a hub or a large region at one end costs nothing if the other end settles the question.
-    With `until_met`, stop at the first node that both have seen, and return it.
-    """
-    cdef int64_t forward_cost = -1, backward_cost = -1, shared = -1
-    while shared < 0 and not forward.exhausted() and not backward.exhausted():
-        if forward_cost < 0:
-            forward_cost = forward.cost_after_advance()
-        if backward_cost < 0:
-            backward_cost = backward.cost_after_advance()
-        if forward_cost <= backward_cost:
-            shared, forward_cost = forward.take_turn(&backward.seen if until_met else NULL), -1
-        else:
-            shared, backward_cost = backward.take_turn(&forward.seen if until_met else NULL), -1
-    return shared
-
-
-def meet(Search forward not None, Search backward not None):
-    """A node on a shortest path between two new searches, each from one node, or None.
-
-    They had no node in common one level earlier, so no path can be shorter.
-    """
-    cdef int64_t shared = forward.seen.members.items[0]
-    if not contains(&backward.seen, shared):
-        with nogil:
-            shared = race(forward, backward, True)
-    return shared if shared >= 0 else None
-
-
-def overlap(Search forward not None, Search backward not None):
-    """The nodes that both of two searches of one graph can reach, ascending.
-
-    The first to finish fences the other in: no way to a common node leads outside it.
-    """
-    with nogil:
-        race(forward, backward, False)
-    cdef Search finished = forward if forward.exhausted() else backward
-    cdef Search other = backward if finished is forward else forward
-    other.fence = &finished.seen
-    try:
-        other.run()
-    finally:
-        other.fence = NULL
-
-    nodes = finished.ascending()
-    shared = np.empty(len(nodes), np.uint8)
-    cdef Column candidates = column_of(nodes)
-    cdef uint8_t[::1] is_shared = shared
-    cdef int64_t at
-    with nogil:
-        for at in range(candidates.size):
-            is_shared[at] = contains(&other.seen, item(candidates, at))
-    return nodes[shared.view(np.bool_)]

@@ -5,7 +5,8 @@ import numpy as np
 from graphstore.graph import Graph
 from graphstore.graph.internals import NodeLike, resolve_node
 from graphstore.kernels.gather import take
-from graphstore.kernels.search import Search, meet
+from graphstore.kernels.meeting import connects, meet, way_to
+from graphstore.kernels.search import Search
 from graphstore.query.results import Path
 
 
@@ -28,8 +29,8 @@ def shortest_path(g: Graph, source: NodeLike, target: NodeLike) -> Path | None:
     middle = meet(forward, backward)
     if middle is None:
         return None
-    first_nodes, out_slots = forward.way_to(middle)
-    last_nodes, in_slots = backward.way_to(middle)
+    first_nodes, out_slots = way_to(forward, middle)
+    last_nodes, in_slots = way_to(backward, middle)
     first_edges = take(g.csr().edge_ids, out_slots)
     last_edges = take(g.csc().edge_ids, in_slots)
     return Path(
@@ -46,7 +47,7 @@ def has_path(g: Graph, source: NodeLike, target: NodeLike) -> bool:
     >>> gs.has_path(g, 0, 2), gs.has_path(g, 2, 0)
     (True, False)
     """
-    return meet(*_from_both_ends(g, source, target, keep_levels=False)) is not None
+    return connects(*_from_both_ends(g, source, target, keep_levels=False))
 
 
 def _from_both_ends(

@@ -19,12 +19,14 @@ from graphstore.graph.internals import (
 )
 from graphstore.kernels.arrays import Ids
 from graphstore.kernels.induce import Selection, renumber
-from graphstore.kernels.search import overlap
+from graphstore.kernels.meeting import overlap
+from graphstore.kernels.threads import split, thread_map
 from graphstore.query.reach import Direction, begin_search
 from graphstore.reporting import quoted
 
 # From this share of the nodes up, one pass over the edge list beats reading rows and sorting.
 _SHARE_FOR_FULL_PASS = 1 / 2
+_ROWS_PER_THREAD = 1 << 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +142,8 @@ def _induced(g: Graph, nodes: Ids) -> Subgraph:
         return _cut(g, nodes, selection.edges_in_list(*g.coo()), closed=True)
     # Either layout has each edge once, so one that is there saves building the other.
     rows = layout_if_built(g, "csr") or layout_if_built(g, "csc") or g.csr()
-    edges = selection.edges_in_rows(rows)
+    shares = split(len(nodes), least=_ROWS_PER_THREAD)
+    edges = np.concatenate(thread_map(lambda share: selection.edges_in_rows(rows, *share), shares))
     edges.sort()
     return _cut(g, nodes, edges, closed=True)
 

@@ -124,6 +124,41 @@ def test_edge_subgraph_equals_numpy(large, size):
     assert np.array_equal(part.nodes[np.stack(part.graph.coo(), axis=1)], ends)
 
 
+def test_a_subgraph_is_the_same_on_any_number_of_threads(large, monkeypatch):
+    g, _ = large
+    nodes = np.random.default_rng(0).permutation(N)[: N // 3]
+    for threads in "12":
+        monkeypatch.setenv("GRAPHSTORE_THREADS", threads)
+        assert_is_induced(gs.subgraph(g, nodes), g, nodes)
+
+
+def nearly_ordered(rng, n):
+    """A tree or a thin DAG whose ids follow its edges, so that it is scanned; and some strays."""
+    dst = np.arange(1, n)
+    src = (dst - 1) // 2 if rng.random() < 0.5 else np.maximum(dst - rng.integers(1, 3, n - 1), 0)
+    kept = rng.random(n - 1) < rng.choice([0.995, 1])
+    strays = rng.integers(n, size=(2, rng.integers(n // 50)))
+    ends = np.hstack([[src[kept], dst[kept]], strays])
+    return n - 1 - ends if rng.random() < 0.5 else ends
+
+
+@pytest.mark.parametrize("width", ["int32", "int64"])
+def test_a_scan_in_id_order_finds_what_the_levels_do(width):
+    rng = np.random.default_rng(0)
+    for n in rng.choice([640, 1000, 2047], 60):
+        g = gs.Graph.from_edges(*nearly_ordered(rng, n), n).astype(width)
+        for start in [0, n - 1, *rng.integers(n, size=3)]:
+            distance = gs.distances(g, start)
+            assert np.array_equal(gs.descendants(g, start), np.flatnonzero(distance > 0))
+            assert np.array_equal(gs.ancestors(g, start), gs.ancestors(g, start, depth=n))
+            for target in [distance.argmin(), distance.argmax()]:
+                assert gs.has_path(g, start, target) == (distance[target] >= 0)
+        for damaged in damaged_copies(g, rng, 5):
+            for start in (0, n - 1):
+                with contextlib.suppress(gs.CorruptError):
+                    assert len(gs.descendants(damaged, start)) < n
+
+
 def test_neighbourhoods_and_ways_equal_scipy(large):
     g, matrix = large
     distance = hops(matrix, 90_000, directed=False, limit=5)

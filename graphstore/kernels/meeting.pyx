@@ -1,0 +1,157 @@
+"""Two searches from opposite ends: whether and where they meet, and the way that led there."""
+
+from libc.stdint cimport INT64_MAX, int64_t, uint8_t
+
+from graphstore.kernels.columns cimport Column, Span, column_of, find_row, first_slot, item, put
+from graphstore.kernels.common cimport damaged, tick
+from graphstore.kernels.nodeset cimport NodeSet, contains, has_mark
+from graphstore.kernels.search cimport NARROW_LEVEL, NODES_PER_SCANNING_NODE, Search
+
+import numpy as np
+
+
+cdef inline int64_t cost_after_advance(Search search) except -1 nogil:
+    cdef int64_t edges_read = search.ahead.indices.size - search.unread_ahead
+    return search.seen.members.size + edges_read + search.frontier_edges()
+
+
+cdef int64_t take_turn(Search search, const NodeSet* others) except -2 nogil:
+    """Advance a little. Return the nearest new node that is in `others`, if given, or -1."""
+    cdef int64_t at, first_new = search.seen.members.size
+    # Few enough narrow levels that going too far costs less than the search has so far.
+    search.advance(1 + first_new // (2 * NARROW_LEVEL))
+    if others != NULL:
+        for at in range(first_new, search.seen.members.size):
+            if contains(others, search.seen.members.items[at]):
+                return search.seen.members.items[at]
+    return -1
+
+
+cdef int64_t race(
+    Search forward, Search backward, bint until_met, int64_t most_nodes=INT64_MAX
+) except -2 nogil:
+    """Advance whichever search will then have cost less, until one is exhausted; return -1.
+
+    So a hub or a large region at one end costs nothing if the other end settles the question.
+    With `until_met`, stop at the first node that both have seen, and return it. Stop too once
+    `forward` has over `most_nodes`.
+    """
+    cdef int64_t forward_cost = -1, backward_cost = -1, shared = -1
+    cdef bint forwards = True
+    while shared < 0 and not forward.exhausted() and not backward.exhausted():
+        if forward.seen.members.size > most_nodes:
+            break
+        if forward_cost < 0:
+            forward_cost = cost_after_advance(forward)
+        if backward_cost < 0:
+            backward_cost = cost_after_advance(backward)
+        # A side keeps its turn until it is a quarter ahead, while its rows are in the cache.
+        if 4 * max(forward_cost, backward_cost) > 5 * min(forward_cost, backward_cost):
+            forwards = forward_cost < backward_cost
+        if forwards:
+            shared = take_turn(forward, &backward.seen if until_met else NULL)
+            forward_cost = -1
+        else:
+            shared = take_turn(backward, &forward.seen if until_met else NULL)
+            backward_cost = -1
+    return shared
+
+
+def meet(Search forward not None, Search backward not None):
+    """A node on a shortest path between two new searches, each from one node, or None.
+
+    They had no node in common one level earlier, so no path can be shorter.
+    """
+    cdef int64_t shared = forward.starts.items[0]
+    if not contains(&backward.seen, shared):
+        with nogil:
+            shared = race(forward, backward, True)
+    return shared if shared >= 0 else None
+
+
+def connects(Search forward not None, Search backward not None):
+    """Whether `meet` would find a node."""
+    cdef int64_t target = backward.starts.items[0]
+    cdef int64_t enough = forward.seen.num_nodes // NODES_PER_SCANNING_NODE
+    cdef bint found = contains(&forward.seen, target)
+    with nogil:
+        found = found or race(forward, backward, True, enough) >= 0
+        if not found and not backward.exhausted() and forward.scan_if_ordered():
+            while not forward.exhausted():
+                forward.advance(INT64_MAX)
+            found = contains(&forward.seen, target)
+        found = found or race(forward, backward, True) >= 0
+    return found
+
+
+def overlap(Search forward not None, Search backward not None):
+    """The nodes that both of two searches of one graph can reach, ascending.
+
+    The first to finish fences the other in: no way to a common node leads outside it.
+    """
+    with nogil:
+        race(forward, backward, False)
+    cdef Search finished = forward if forward.exhausted() else backward
+    cdef Search other = backward if finished is forward else forward
+    other.fence = &finished.seen
+    try:
+        other.run()
+    finally:
+        other.fence = NULL
+
+    nodes = finished.ascending()
+    shared = np.empty(len(nodes), np.uint8)
+    cdef Column candidates = column_of(nodes)
+    cdef uint8_t[::1] is_shared = shared
+    cdef int64_t at
+    with nogil:
+        for at in range(candidates.size):
+            is_shared[at] = contains(&other.seen, item(candidates, at))
+    return nodes[shared.view(np.bool_)]
+
+
+cdef int trace(Search search, int64_t at, Column nodes, Column slots) except -1 nogil:
+    """Write a way from the start to member `at`: its nodes, and its slots in `ahead`.
+
+    Each step is looked for in the level before it, among the node's neighbours `behind`. That
+    costs less than the search did, and spares every search the recording of parents.
+    """
+    cdef int64_t* members = search.seen.members.items
+    cdef int64_t depth, slot, node
+    cdef int64_t unread_ahead = search.ahead.indices.size, unread_behind = unread_ahead
+    cdef Span row
+    put(nodes, slots.size, members[at])
+    for depth in reversed(range(slots.size)):
+        node, slot = members[at], -1
+        find_row(search.behind, node, &row, &unread_behind)
+        while at > 0 and not has_mark(&search.level_marks, at):
+            at -= 1
+        while at > 0 and slot < 0:
+            at -= 1
+            slot = first_slot(search.behind, row, members[at])
+        if slot >= 0:
+            find_row(search.ahead, members[at], &row, &unread_ahead)
+            slot = first_slot(search.ahead, row, node)
+        if slot < 0:
+            return damaged("the in-edges and out-edges disagree, or a row is unsorted")
+        tick(&search.steps, 1)
+        put(nodes, depth, members[at])
+        put(slots, depth, slot)
+    return 0
+
+
+def way_to(Search search not None, int64_t node):
+    """The nodes from the start to `node`, which was seen, and the slots of their edges."""
+    cdef int64_t at, depth = 0
+    with nogil:
+        for at in range(search.seen.members.size):
+            depth += has_mark(&search.level_marks, at)
+            if search.seen.members.items[at] == node:
+                break
+        else:
+            raise KeyError(node)
+    nodes, slots = np.empty(depth + 1, search.dtype), np.empty(depth, search.dtype)
+    cdef Column node_column = column_of(nodes), slot_column = column_of(slots)
+    with nogil:
+        trace(search, at, node_column, slot_column)
+    return nodes, slots
