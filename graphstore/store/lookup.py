@@ -191,6 +191,13 @@ def _not_found(catalog: Catalog, connection: Connection, ref: Ref) -> GraphNotFo
             "It comes from another store. Pass its ref to mean the version of that number here."
         )
     if newest := find(catalog, connection, Ref(ref.name)):
+        if ref.tag:
+            its_tags = select(tags.c.name).where(tags.c.graph_id == newest.graph_id)
+            known = connection.scalars(its_tags.order_by(tags.c.name)).all()
+            return GraphNotFoundError(
+                f"there is no version {quoted(str(ref))}: the graph has no such tag\n"
+                + (f"Its tags are {quoted(known)}." if known else "It has none; use a number.")
+            )
         return GraphNotFoundError(
             f"there is no version {quoted(str(ref))}: the newest is {quoted(newest.version.ref)}\n"
             "The graph's log lists its versions and tags."

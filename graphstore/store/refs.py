@@ -72,3 +72,12 @@ def parse_ref(ref: RefLike) -> Ref:
     if _is_number(selector):
         return Ref(name, min(int(selector.lstrip("0")[:20] or 0), _LARGEST_NUMBER))
     return Ref(name, tag=selector)
+
+
+def bare_name(ref: RefLike) -> str:
+    """A graph's name, where a version would mean nothing."""
+    if not (parsed := parse_ref(ref)).is_bare:
+        raise InputError(
+            f"{quoted(str(parsed))} is one version, not a graph\nWrite {quoted(parsed.name)} alone."
+        )
+    return parsed.name

@@ -17,7 +17,7 @@ from graphstore.store.catalog import Catalog
 from graphstore.store.collecting import Collected, collect
 from graphstore.store.migrating import Migration, migrate
 from graphstore.store.opening import absolute_path, open_catalog
-from graphstore.store.refs import RefLike, check_name, parse_ref
+from graphstore.store.refs import RefLike, bare_name, parse_ref
 from graphstore.store.requests import request, requests_for
 from graphstore.store.usage import Usage, usage
 from graphstore.store.verifying import Problem, verify
@@ -119,7 +119,7 @@ class Store:
 
     def log(self, name: str, *, deleted: bool = False) -> builtins.list[Version]:
         """The versions of a graph, newest first. `deleted` adds those that await collection."""
-        check_name(name)
+        name = bare_name(name)
         with self._catalog.reading() as connection:
             listed = lookup.history(self._catalog, connection, name, deleted=deleted)
         return [found.version for found in listed]

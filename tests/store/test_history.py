@@ -33,7 +33,8 @@ def test_a_tag_means_one_version_until_it_is_moved(deps):
     deps.tag("deps", "release", move=True)
     assert [version.tags for version in deps.log("deps")] == [("release",), (), ("v1.0",), ()]
     assert deps.untag("deps@release") == deps.resolve("deps@4")
-    assert "deps@release" not in deps
+    with pytest.raises(gs.GraphNotFoundError, match=r"Its tags are \['v1.0'\]"):
+        deps.untag("deps@release")
 
 
 def test_each_graph_has_tags_of_its_own(deps):
@@ -50,6 +51,7 @@ def test_each_graph_has_tags_of_its_own(deps):
         *[lambda s, tag=tag: s.tag("deps", tag) for tag in ("7", "007", "", "a@b", "a\n", 7, None)],
         lambda s: s.untag("deps@2"),
         lambda s: s.untag("deps"),
+        lambda s: s.log("deps@1"),
         lambda s: s.delete("deps"),
         lambda s: s.undelete("deps"),
         lambda s: s.delete("deps@1", all_versions=True),
