@@ -82,7 +82,7 @@ def draw(
     seeds: Annotated[
         list[str] | None, Argument(metavar="[NODE...]", help="Draw only what is near these.")
     ] = None,
-    cycles: Annotated[bool, Option("--cycles", help="Show only the nodes on cycles.")] = False,
+    cycles: Annotated[bool, Option("--cycles", help="Show only what lies on a cycle.")] = False,
     scope: Annotated[
         str | None, Option("--scope", metavar="PATH", help="In a model, show only this body.")
     ] = None,

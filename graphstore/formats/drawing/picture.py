@@ -79,7 +79,7 @@ def draw(
 
     - `highlight`: nodes to pick out, or a `Path` or `Subgraph` of `g` with its edges.
     - `only`: show just these nodes, or those of a `Path` or `Subgraph`, and the edges among them.
-    - `cycles`: show just the nodes that lie on a cycle.
+    - `cycles`: show just the nodes and edges that lie on a cycle.
     - `scope`: show just this body of a model, and those within it.
     - `constants`: show a model's constants too.
 

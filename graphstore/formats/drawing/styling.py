@@ -20,11 +20,11 @@ _FONT = "Helvetica,Arial,sans-serif"
 
 _GRAPH = {"fontname": _FONT, "fontsize": "10", "fontcolor": _FAINT, "bgcolor": "white"}
 _GRAPH |= {"pad": "0.2", "nodesep": "0.2", "labeljust": "l", "outputorder": "edgesfirst"}
-_PLAIN_LAYOUT = {"rankdir": "LR", "ranksep": "0.5"}
+_PLAIN_LAYOUT = {"rankdir": "LR", "ranksep": "0.5", "pack": "12"}
 _MODEL_LAYOUT = {"rankdir": "TB", "ranksep": "0.3"}
-# Past this many arrows, Graphviz's search for the best layout and curves can take minutes.
-_CROWD = 400
-_HASTY_LAYOUT = {"nslimit": "1", "nslimit1": "1", "mclimit": "0.3"}
+# With this many more arrows than nodes, the search for the best layout can take minutes.
+_CROWD = 200
+_HASTY_LAYOUT = {"nslimit": "1", "nslimit1": "1", "mclimit": "0.3", "splines": "line"}
 
 _NODE = {"shape": "box", "style": "rounded,filled", "height": "0.3", "width": "0.4"}
 _NODE |= {"fontname": _FONT, "fontsize": "11", "fontcolor": _INK, "margin": "0.12,0.05"}
@@ -47,7 +47,7 @@ _SCOPE = {"style": "rounded,filled", "color": "#B8C4D0", "margin": "10"}
 _SCOPE_FILLS = ("#F1F5F9", "#E2E9F1")
 
 _LONGEST_NAME = 48
-_LONGEST_DETAIL = 28
+_LONGEST_DETAIL = 24
 # Graphviz copies an id into SVG with these half escaped, and keeps ids with % for itself.
 _UNFIT_AS_ID = re.compile(r"^[#%]|[&\\]|.{1000}")
 
@@ -61,7 +61,7 @@ def dot_text(scene: Scene) -> str:
         style = _node_style(node, number in on_cycle)
         statements[node.scope].append(ids[number] + _attributes(style, _node_label(node)))
     layout = _MODEL_LAYOUT if scene.is_model else _PLAIN_LAYOUT
-    haste = _HASTY_LAYOUT if len(scene.arrows) > _CROWD else {}
+    haste = _HASTY_LAYOUT if len(scene.arrows) - len(ids) > _CROWD else {}
     lines = [
         "graph" + _attributes(_GRAPH | layout | haste, _legend(scene)),
         "node" + _attributes(_NODE),
@@ -119,7 +119,10 @@ def _shortened(text: str) -> str:
 
 def _tail(path: str) -> str:
     """The names in a model share long beginnings."""
-    return path if len(path) <= _LONGEST_DETAIL else f"…{path[1 - _LONGEST_DETAIL :]}"
+    if len(path) <= _LONGEST_DETAIL:
+        return path
+    tail = path[1 - _LONGEST_DETAIL :]
+    return f"…{tail[max(tail.find('/'), 0) :]}"
 
 
 def _html(text: str) -> str:

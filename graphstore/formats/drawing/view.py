@@ -17,7 +17,7 @@ from graphstore.graph.column import Column
 from graphstore.graph.internals import parts_of, resolve_edges, resolve_nodes
 from graphstore.graph.names import Names
 from graphstore.kernels.arrays import Ids
-from graphstore.query import Path, Subgraph, strongly_connected_components, subgraph
+from graphstore.query import Path, Subgraph, edge_subgraph, strongly_connected_components, subgraph
 from graphstore.query.cycles import cyclic_labels
 from graphstore.reporting import counted
 
@@ -38,7 +38,7 @@ class View(NamedTuple):
 def choose_view(
     g: Graph, highlight: Any, only: Any, cycles: bool, scope: str | None, constants: bool
 ) -> View:
-    """The nodes that pass every filter, with all the edges among them."""
+    """The nodes that pass every filter, with the edges among them."""
     nodes = np.arange(parts_of(g).num_nodes) if only is None else np.unique(_nodes(g, only))
     lit_nodes = _nodes(g, [] if highlight is None else highlight)
     if scope is not None:
@@ -53,9 +53,16 @@ def choose_view(
     nodes = nodes[~hidden]
     if len(nodes) > MOST_NODES:
         raise too_much(g, counted(len(nodes), "node"), MOST_NODES)
-    part = subgraph(g, nodes)
+    part = _cycles_alone(subgraph(g, nodes)) if cycles else subgraph(g, nodes)
     lit = np.isin(nodes, lit_nodes), np.isin(part.edges, _edges(g, highlight))
     return View(part.graph, g.names_of(nodes), *lit, int(hidden.sum()))
+
+
+def _cycles_alone(part: Subgraph) -> Subgraph:
+    """Without the edges that lead from one cyclic component to another."""
+    labels, (src, dst) = strongly_connected_components(part.graph).labels, part.graph.coo()
+    inner = edge_subgraph(part.graph, labels[src] == labels[dst], keep_nodes=True)
+    return Subgraph(inner.graph, part.nodes, part.edges[inner.edges])
 
 
 def too_much(g: Graph, amount: str, limit: int) -> InputError:
