@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from graphstore.dataflow import attrs
 from graphstore.dataflow.ops import Body, Op, Source
 from graphstore.errors import CorruptError, GraphStoreError
-from graphstore.graph.buffers import text_array, to_arrow
+from graphstore.graph.buffers import text_array, to_arrow, to_numpy
 from graphstore.graph.column import Column, take_rows
 from graphstore.graph.once import once
 from graphstore.graph.parts import SCOPE_LABELS, Parts
@@ -115,7 +115,7 @@ class Structure:
 
     def _codes(self, name: str, length: int, limit: int) -> NDArray[Any]:
         with stored_data():
-            codes = self._parts.structure[name].numpy()
+            codes = to_numpy(self._parts.structure[name].arrow())
             if len(codes) != length or (length and not 0 <= codes.min() <= codes.max() < limit):
                 raise ValueError(f"{name} is out of range")
             return codes

@@ -90,7 +90,10 @@ def open_object(store: Path, digest: str, size: int | None) -> pa.RecordBatch:
             content = path.read_bytes()
             if blake3(content).hexdigest() != digest:
                 raise damage(path, "its bytes do not match its hash")
-        return pa.ipc.open_file(content, options=_ON_THIS_THREAD).get_batch(0)
+        reader = pa.ipc.open_file(content, options=_ON_THIS_THREAD)
+        if not reader.num_record_batches:
+            raise damage(path, "it holds no record batch")
+        return reader.get_batch(0)
 
 
 _ON_THIS_THREAD = pa.ipc.IpcReadOptions(use_threads=False)

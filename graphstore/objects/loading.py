@@ -14,6 +14,7 @@ from graphstore.graph.once import once
 from graphstore.kernels.arrays import Ids
 from graphstore.kernels.labels import check_rows
 from graphstore.objects.files import check_object, damage, object_path, open_object, reading
+from graphstore.objects.hashing import hash_values
 from graphstore.objects.manifest import Entry, Key, Location, Manifest, parse_manifest, too_new
 from graphstore.objects.roles import misfit, parts_from
 
@@ -110,7 +111,12 @@ class StoredColumn(Column):
 
     @once
     def _checked(self) -> pa.Array:
-        return self._validated(self._opened)
+        array = self._validated(self._opened)
+        # Operators are taken on trust later, where damage would pass for the caller's mistake.
+        is_mapped_structure = self.entry.role == "structure" and self.entry.row is None
+        if is_mapped_structure and hash_values(array) != self.entry.hash:
+            raise damage(self.source.path_of(self.entry), "its values do not match their hash")
+        return array
 
     def _validated(self, array: pa.Array) -> pa.Array:
         with reading(self.source.path_of(self.entry)):

@@ -82,15 +82,14 @@ class Stage:
 
         A file of the same name is replaced, which heals it if it was damaged.
         """
-        digests = sorted(self._written.intersection(needed))
-        targets = {digest: object_path(self.store, digest) for digest in digests}
+        targets = {digest: object_path(self.store, digest) for digest in sorted(needed)}
         folders = sorted({target.parent for target in targets.values()})
         for folder in folders:
             folder.mkdir(parents=True, exist_ok=True)
-        for digest, target in targets.items():
-            (self.folder / digest).replace(target)
+        for digest in sorted(self._written & targets.keys()):
+            (self.folder / digest).replace(targets[digest])
         self._written -= targets.keys()
-        # Also the folders that were there: a killed save may have made one and never synced it.
+        # Also for what was there: a killed save may have put it in place and never synced it.
         for folder in [*folders, self.store / "objects", self.store]:
             sync_folder(folder)
 

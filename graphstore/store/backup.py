@@ -14,8 +14,8 @@ from sqlalchemy import Connection, func, select
 
 from graphstore.errors import CorruptError, GraphStoreError, StoreError
 from graphstore.objects.copying import checked_blocks
-from graphstore.objects.durable import sync_folder, writing_to
-from graphstore.objects.files import MissingObjectError, check_object, damage, object_path
+from graphstore.objects.durable import writing_to
+from graphstore.objects.files import MissingObjectError, check_object, damage
 from graphstore.objects.staging import Stage, all_present, staging
 from graphstore.objects.sweeping import sweep_objects, sweep_scratch
 from graphstore.reporting import progress, quoted
@@ -183,11 +183,6 @@ class _Copier:
                 self._check_sizes(snapshot)
                 self._sound.clear()
                 return False
-            # A killed backup may have moved a file into place and never synced its folder.
-            listed = connection.scalars(select(objects.c.hash))
-            left = snapshot.objects.keys() - set(listed) - self.copied.keys()
-            for parent in sorted({object_path(folder, digest).parent for digest in left}):
-                sync_folder(parent)
             _replace_rows(connection, snapshot.database.path)
         return True
 

@@ -14,8 +14,8 @@ def load(catalog: Catalog, ref: Ref, *, verify: bool) -> tuple[Version, Graph]:
     while True:
         with catalog.reading() as connection:
             found = lookup.resolve(catalog, connection, ref)
-        # A file goes only after its versions have, so one that is still listed has lost it.
-        if found.version.uid == tried:
+        # A file goes only after its versions have gone, or have been healed with other files.
+        if (found.version.uid, found.location) == tried:
             raise damage(
                 catalog.path.parent, f"{found.version.ref!r} needs {missing!r}, which is missing"
             )
@@ -25,4 +25,4 @@ def load(catalog: Catalog, ref: Ref, *, verify: bool) -> tuple[Version, Graph]:
                 source.check_hashes()
             return found.version, source.graph()
         except MissingObjectError as error:
-            tried, missing = found.version.uid, error.path
+            tried, missing = (found.version.uid, found.location), error.path

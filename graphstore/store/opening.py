@@ -1,10 +1,11 @@
 """Finding out whether a folder is a store, and making one of a folder that is missing or empty."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from graphstore.errors import CorruptError, InputError, StoreError
-from graphstore.objects.durable import make_folder, writing_to
+from graphstore.objects.durable import make_folder, sync_folder, writing_to
 from graphstore.reporting import quoted
 from graphstore.store.catalog import FILE_NAME, Catalog
 from graphstore.store.database import HotJournalError
@@ -37,6 +38,9 @@ def open_catalog(folder: Path, *, create: bool) -> Catalog:
         )
     with writing_to(folder):
         make_folder(folder)
+        # Whoever made the folder may not have synced its name. Not every parent allows it.
+        with suppress(OSError):
+            sync_folder(folder.parent)
         _set_up(catalog)
         make_folder(folder / "objects")
         make_folder(folder / "tmp")
