@@ -1,0 +1,144 @@
+"""An operation that is killed, or finds the disk full, happens whole or not at all."""
+
+import errno
+import itertools
+import os
+import random
+import resource
+import signal
+from collections import Counter
+from functools import partial
+
+import pytest
+
+import graphstore as gs
+from graphstore.store.migrating import load_alembic
+from tests.proofs.children import in_child
+from tests.proofs.contents import assert_no_garbage, assert_whole, every_version
+from tests.proofs.operations import OPERATIONS
+from tests.proofs.steps import intercepted
+
+NEED_SPACE = {"create", "fsync", "mkdir", "rename", "write"}
+PAGE = 4096
+
+
+def kill():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def fill_disk():
+    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+def limit_files(size, reaction):
+    """From now on no write gets past `size`. This reaches into SQLite, and into its commits."""
+    signal.signal(signal.SIGXFSZ, reaction)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+
+def run_with_fault(operation, path, number, fault):
+    numbers = itertools.count()
+    try:
+        with intercepted(lambda step: next(numbers) == number and fault()):
+            operation.run(path)
+    except gs.StoreError:
+        return "refused"
+    return "finished"
+
+
+def lasting_files(path):
+    files = [*path.glob("*.sqlite"), *path.glob("*.bak"), *path.glob("objects/*/*")]
+    return path.exists(), {(file, file.stat().st_mtime_ns) for file in files}
+
+
+def rehearse(operation, path):
+    """The steps, and the numbers of those that follow a change outside `tmp/`."""
+    steps, states = [], []
+
+    def record(step):
+        steps.append(step)
+        states.append(lasting_files(path))
+
+    operation.reset(path)
+    with intercepted(record):
+        operation.run(path)
+    return steps, [n for n in range(1, len(steps)) if states[n] != states[n - 1]]
+
+
+def faults_for(steps, catalog_size):
+    """By kind, every (number of a step, what goes wrong there)."""
+    numbered = list(enumerate(steps))
+    begins = [n for n, step in numbered if step.detail == "BEGIN IMMEDIATE"]
+    commits = [n for n, step in numbered if step.detail == "COMMIT"]
+    # From the first step, a limit also hits the copies that SQLite makes of a catalog.
+    limits = [(n, size) for n in begins for size in (0, PAGE)] + [(0, catalog_size // 2)]
+    limits += [(n, size) for n in commits for size in range(PAGE // 2, catalog_size, 2 * PAGE)]
+    return {
+        "kill": [(n, kill) for n, _ in numbered],
+        "full disk": [(n, fill_disk) for n, step in numbered if step.call in NEED_SPACE],
+        "kill in SQLite": [(n, partial(limit_files, size, signal.SIG_DFL)) for n, size in limits],
+        "full disk in SQLite": [
+            (n, partial(limit_files, size, signal.SIG_IGN)) for n, size in limits
+        ],
+    }
+
+
+def state_of(path):
+    """The versions, and the refs of the damaged ones. The others are checked to be whole."""
+    try:
+        store = gs.Store(path, read_only=True)
+    except gs.StoreError as error:
+        if "there is no store" not in str(error):
+            raise
+        return [], set()
+    versions = every_version(store)
+    damaged = {ref for problem in store.verify() for ref in problem.versions or ["the catalog"]}
+    assert_whole(store, [version for version in versions if version.ref not in damaged])
+    return [(v.ref, v.message, v.tags, bool(v.deleted)) for v in versions], damaged
+
+
+def recover(operation, path, before, after, ending):
+    versions, damaged = state_of(path)
+    assert versions in ([after[0]] if ending == "finished" else [before[0], after[0]])
+    assert damaged <= (before[1] if versions != after[0] else set())
+    operation.run(path)
+    store = gs.Store(path)
+    store.gc()
+    assert_no_garbage(store)
+    retried, damaged = state_of(path)
+    assert not damaged
+    # A save that had already happened has now made another version.
+    assert retried == after[0] if versions == before[0] else set(retried) >= set(after[0])
+
+
+def interrupt(prepare, folder, sample=None):
+    """Try every fault, or else a kill after each lasting change and a sample of each kind."""
+    load_alembic()
+    operation, path = prepare(folder / "start"), folder / "store"
+    operation.reset(path)
+    before = state_of(path)
+    steps, changes = rehearse(operation, path)
+    after = state_of(path)
+    outcomes = Counter()
+    for kind, faults in faults_for(steps, (path / "catalog.sqlite").stat().st_size).items():
+        if sample:
+            faults = random.Random(prepare.__name__).sample(faults, min(sample, len(faults)))
+            faults += [(number, kill) for number in changes if kind == "kill"]
+        for number, fault in faults:
+            operation.reset(path)
+            try:
+                status, ending = in_child(run_with_fault, operation, path, number, fault)
+                assert status in (0, -signal.SIGKILL, -signal.SIGXFSZ)
+                recover(operation, path, before, after, ending)
+            except Exception as error:
+                error.add_note(f"{kind} ({fault}) before step {number}, {steps[number]}")
+                raise
+            outcomes[kind, ending or "killed"] += 1
+    return outcomes
+
+
+@pytest.mark.parametrize("prepare", OPERATIONS)
+def test_an_interrupted_operation_loses_nothing_and_can_be_repeated(prepare, tmp_path):
+    outcomes = interrupt(prepare, tmp_path, sample=2)
+    assert outcomes["kill", "killed"] > 2
+    assert outcomes["full disk", "refused"] + outcomes["full disk in SQLite", "refused"]

@@ -1,0 +1,242 @@
+"""Any sequence of calls leaves a store equal to a dictionary that was given the same calls."""
+
+import shutil
+import tempfile
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, seed, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+import graphstore as gs
+from tests.proofs.contents import (
+    MESSAGES,
+    assert_no_garbage,
+    assert_whole,
+    every_version,
+    graph_for,
+    save,
+)
+
+NAMES = ("a", "b")
+names, messages = st.sampled_from(NAMES), st.sampled_from(MESSAGES)
+tags = st.sampled_from(["x", "y"])
+refs = st.runner().flatmap(lambda machine: st.sampled_from(sorted(machine.made)))
+
+
+@dataclass
+class Saved:
+    message: str
+    uid: str
+    tags: set = field(default_factory=set)
+    deleted: bool = False
+
+
+def text(ref):
+    return "{}@{}".format(*ref)
+
+
+def keys(versions):
+    return sorted((version.name, version.number) for version in versions)
+
+
+def as_model(store):
+    return {
+        (v.name, v.number): Saved(v.message, v.uid, set(v.tags), bool(v.deleted))
+        for v in every_version(store)
+    }
+
+
+class StoreMachine(RuleBasedStateMachine):
+    def __init__(self, counts):
+        super().__init__()
+        self.counts = counts
+        self.folder = Path(tempfile.mkdtemp(prefix="graphstore-tests-"))
+        self.store = gs.Store(self.folder / "store")
+        self.model = {}
+        # Also the refs that have been collected.
+        self.made = set()
+        self.packed = []
+
+    def teardown(self):
+        try:
+            assert self.store.verify() == []
+            assert_whole(self.store, every_version(self.store))
+            self.counts["histories"] += 1
+        finally:
+            shutil.rmtree(self.folder)
+
+    def live(self, name=None):
+        return sorted(r for r, s in self.model.items() if not s.deleted and name in (None, r[0]))
+
+    def holder(self, name, tag):
+        return next((r for r, s in self.model.items() if r[0] == name and tag in s.tags), None)
+
+    def add(self, name, saved):
+        ref = name, 1 + sum(made == name for made, _ in self.made)
+        self.made.add(ref)
+        self.model[ref] = saved
+        return ref
+
+    @initialize(first=messages, second=messages, tagged=names, deleted=names)
+    def begin_with_a_history(self, first, second, tagged, deleted):
+        """So that even a short run has something to lose."""
+        self.save_many(first, conflict=False)
+        self.save_many(second, conflict=False)
+        self.tag((tagged, 1), "x", move=False)
+        self.pack()
+        self.delete_or_undelete((deleted, 1), undo=False, whole=False)
+
+    @rule(name=names, message=messages, offset=st.sampled_from([None, 0, 1]))
+    def save(self, name, message, offset):
+        newest = max((number for _, number in self.live(name)), default=0)
+        expect = None if offset is None else newest + offset
+        if offset:
+            with pytest.raises(gs.ConflictError):
+                save(self.store, name, message, expect=expect)
+        else:
+            version = save(self.store, name, message, expect=expect)
+            assert version.ref == text(self.add(name, Saved(message, version.uid)))
+
+    @rule(message=messages, conflict=st.booleans())
+    def save_many(self, message, conflict):
+        graphs = dict.fromkeys(NAMES, graph_for(message))
+        if conflict:
+            with pytest.raises(gs.ConflictError):
+                self.store.save_many(graphs, message, expect={NAMES[-1]: len(self.made) + 1})
+        else:
+            for version in self.store.save_many(graphs, message):
+                assert version.ref == text(self.add(version.name, Saved(message, version.uid)))
+
+    @rule(ref=refs, name=names)
+    def load_and_save_again(self, ref, name):
+        if ref not in self.live():
+            with pytest.raises(gs.GraphNotFoundError):
+                self.store.load(text(ref))
+            return
+        message = self.model[ref].message
+        version = self.store.save(name, self.store.load(text(ref)), message)
+        self.add(name, Saved(message, version.uid))
+        usage = self.store.usage(version)
+        assert usage.owned_bytes > 0
+        assert usage.shared_bytes > (0 if message in ("small", "flow") else 100_000)
+
+    @rule(ref=refs, tag=tags, move=st.booleans())
+    def tag(self, ref, tag, move):
+        holder = self.holder(ref[0], tag)
+        if ref not in self.live() or (holder not in (None, ref) and not move):
+            with pytest.raises(gs.ConflictError if ref in self.live() else gs.GraphNotFoundError):
+                self.store.tag(text(ref), tag, move=move)
+            return
+        assert self.store.tag(text(ref), tag, move=move) == self.store.resolve(f"{ref[0]}@{tag}")
+        self.model[holder or ref].tags.discard(tag)
+        self.model[ref].tags.add(tag)
+
+    @rule(name=names, tag=tags)
+    def untag(self, name, tag):
+        if holder := self.holder(name, tag):
+            assert self.store.untag(f"{name}@{tag}").ref == text(holder)
+            self.model[holder].tags.remove(tag)
+        else:
+            with pytest.raises(gs.GraphNotFoundError):
+                self.store.untag(f"{name}@{tag}")
+
+    @rule(ref=refs, undo=st.booleans(), whole=st.booleans())
+    def delete_or_undelete(self, ref, undo, whole):
+        change = self.store.undelete if undo else self.store.delete
+        visible = sorted(self.model) if undo else self.live()
+        meant = [r for r in visible if r == ref or (whole and r[0] == ref[0])]
+        if not meant:
+            with pytest.raises(gs.GraphNotFoundError):
+                change(ref[0] if whole else text(ref), all_versions=whole)
+            return
+        changed = change(ref[0] if whole else text(ref), all_versions=whole)
+        assert keys(changed) == [r for r in meant if self.model[r].deleted == undo]
+        for each in meant:
+            self.model[each].deleted = not undo
+
+    @rule(name=names, keep=st.integers(1, 2), dry_run=st.booleans())
+    def prune(self, name, keep, dry_run):
+        old = [ref for ref in self.live(name)[:-keep] if not self.model[ref].tags]
+        assert self.store.prune(name, keep=keep, older_than=timedelta(1)) == []
+        assert keys(self.store.prune(name, keep=keep, dry_run=dry_run)) == old
+        for ref in old:
+            self.model[ref].deleted = not dry_run
+
+    @rule(days=st.integers(0, 1))
+    def gc(self, days):
+        going = sorted(r for r, s in self.model.items() if s.deleted and not s.tags and not days)
+        rehearsed = self.store.gc(timedelta(days), dry_run=True)
+        assert self.store.gc(timedelta(days)) == rehearsed
+        assert keys(rehearsed.versions) == going
+        assert_no_garbage(self.store)
+        self.model = {ref: saved for ref, saved in self.model.items() if ref not in going}
+
+    @rule(restore=st.booleans())
+    def backup(self, restore):
+        backup = gs.Store(self.store.backup(self.folder / "backup").path)
+        assert (as_model(backup), backup.verify()) == (self.model, [])
+        assert_no_garbage(backup)
+        if restore:
+            shutil.rmtree(self.store.path)
+            self.store = gs.Store(shutil.copytree(backup.path, self.store.path))
+
+    @precondition(lambda machine: machine.live())
+    @rule()
+    def pack(self):
+        assert keys(self.store.pack(self.folder / "pack")) == self.live()
+        now = as_model(self.store)
+        self.packed = [(ref[0], now[ref]) for ref in self.live()]
+
+    @rule()
+    def unpack(self):
+        added = []
+        for name, packed in self.packed:
+            ref = next((r for r, saved in self.model.items() if saved.uid == packed.uid), None)
+            if not ref:
+                added.append(ref := self.add(name, Saved(packed.message, packed.uid)))
+            self.model[ref].tags |= {tag for tag in packed.tags if not self.holder(name, tag)}
+        assert keys(self.store.unpack(self.folder / "pack")) == added
+
+    @rule()
+    def reopen(self):
+        self.store.close()
+        self.store = gs.Store(self.store.path)
+
+    @invariant()
+    def lists_what_the_model_has(self):
+        self.counts["states compared"] += 1
+        assert as_model(self.store) == self.model
+        assert keys(self.store.list()) == [ref for n in NAMES for ref in self.live(n)[-1:]]
+        for name in NAMES:
+            if live := self.live(name):
+                assert [v.ref for v in self.store.log(name)] == list(map(text, reversed(live)))
+
+
+def explore(histories, calls, number=0):
+    counts = Counter()
+    options = settings(
+        max_examples=histories,
+        stateful_step_count=calls,
+        database=None,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    run_state_machine_as_test(seed(number)(lambda: StoreMachine(counts)), settings=options)
+    return counts
+
+
+@pytest.mark.filterwarnings("ignore:.*came with the tag")
+def test_a_store_behaves_like_a_dictionary():
+    assert explore(histories=8, calls=25)["states compared"] > 100
