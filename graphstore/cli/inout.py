@@ -14,8 +14,9 @@ from graphstore.cli.arguments import (
     given,
     reading_option,
 )
+from graphstore.cli.output import print_json, print_lines
 from graphstore.cli.parsing import Group
-from graphstore.cli.saving import NewVersion, write_graph
+from graphstore.cli.saving import NewVersion, version_json, write_graph
 from graphstore.errors import InputError
 from graphstore.reporting import counted, note
 
@@ -52,12 +53,15 @@ class Reading(Lookup):
         str | None,
         reading_option("--name-from", metavar="ATTRIBUTE", help="Name the nodes by this."),
     ] = None
+    index: Annotated[
+        int | None, reading_option("--index", metavar="N", help="One graph of a file of several.")
+    ] = None
 
 
 @group.command("import", "deps.csv.gz", "calls.tsv --name calls --source caller --target callee")
 def import_(
     files: Annotated[
-        list[str], Argument(metavar="FILE...", help="A model, or edge tables; - is stdin.")
+        list[str], Argument(metavar="FILE...", help="A graph, or edge tables; - is stdin.")
     ],
     new: NewVersion,
     reading: Reading,
@@ -72,15 +76,41 @@ def import_(
     The store is created if need be. An import that fails changes nothing.
     """
     from graphstore.formats import graph_name
+    from graphstore.ingest.importing import read_named
 
     if name is None and files[0] == "-":
         raise InputError("a graph read from stdin has no name\nGive it one with --name NAME.")
     name = graph_name(files[0]) if name is None else name
-    new.check(name, reading)
-    g = gs.read(files[0] if len(files) == 1 else files, **given(reading))
-    new.save(g, name, reading, as_json)
-    if isinstance(g, gs.Dataflow):
-        note(_model_text(g))
+    # Only reading tells whether the file holds several graphs, but an earlier import may.
+    was_several = new.expect and reading.history(f"{name}/0")
+    new.check(f"{name}/0" if was_several and not reading.history(name) else name, reading)
+    graphs = read_named(name, files, **given(reading))
+    if name not in graphs:
+        _save_several(graphs, new, reading, as_json)
+        return
+    new.save(graphs[name], name, reading, as_json)
+    if isinstance(flow := graphs[name], gs.Dataflow):
+        note(_model_text(flow))
+
+
+def _save_several(
+    graphs: "dict[str, gs.Graph]", new: NewVersion, reading: Reading, as_json: bool
+) -> None:
+    from graphstore.ingest.importing import save_all
+
+    for name in graphs if new.tag else ():
+        new.check(name, reading)
+    with gs.Store(reading.folder) as store:
+        versions = save_all(store, graphs, **new.keywords())
+        for tag in new.tag or []:
+            versions = [store.tag(version, tag) for version in versions]
+    if as_json:
+        print_json({**version_json(versions[0]), "versions": list(map(version_json, versions))})
+        return
+    nodes = counted(sum(version.num_nodes for version in versions), "node")
+    edges = counted(sum(version.num_edges for version in versions), "edge")
+    span = f"{versions[0].ref} to {versions[-1].ref}"
+    print_lines([f"saved {counted(len(versions), 'graph')}, {span}: {nodes}, {edges} in all"])
 
 
 def _model_text(flow: "gs.Dataflow") -> str:

@@ -23,8 +23,7 @@ def read_sheet(
         with progress(f"Parsing {label}"):
             table = parse(pa.py_buffer(source.data))
             table.validate(full=True)
-        names, columns = table.column_names, table.columns
-        metadata = _metadata(table.schema)
+        return as_sheet(table, request, label, title)
     except InputError:
         raise
     except (pa.ArrowException, OSError, ValueError, RecursionError) as error:
@@ -32,18 +31,43 @@ def read_sheet(
             f"{label} is not a whole {title} file: {quoted(str(error))}\n"
             "Copy it again, or name its true format with format= (--format)."
         ) from None
+
+
+def as_sheet(table: pa.Table, request: Request, label: str, title: str) -> Sheet:
     if request.header is not None or request.separator or request.encoding:
         note(f"{label} is {title}, to which header, separator and encoding do not apply")
     keys: tuple[int, ...]
-    if request.linked is not None and columns:
-        keys = (node_column(names, columns, request.linked),)
+    if request.linked is not None and table.num_columns:
+        index = _pandas_index(table)
+        keys = (node_column(table.column_names, table.columns, request.linked, index),)
     else:
-        keys = endpoint_columns(names, len(names), request, label)
-    return Sheet(
-        label, title, columns, names, keys, lambda i: f"{label}, row {i + 1}", None, metadata
-    )
+        keys = endpoint_columns(table.column_names, table.num_columns, request, label)
+    table = _without_row_numbers(table, keys, label)
+
+    def place(row: int) -> str:
+        return f"{label}, row {row + 1}"
+
+    metadata = _metadata(table, METADATA_KEY)
+    return Sheet(label, title, table.columns, table.column_names, keys, place, None, metadata)
 
 
-def _metadata(schema: pa.Schema) -> dict[str, Any] | None:
-    metadata = json.loads((schema.metadata or {}).get(METADATA_KEY, b"null"))
+def _metadata(table: pa.Table, key: bytes) -> dict[str, Any] | None:
+    metadata = json.loads((table.schema.metadata or {}).get(key, b"null"))
     return metadata if isinstance(metadata, dict) else None
+
+
+def _pandas_index(table: pa.Table) -> list[int]:
+    """The columns that were a data frame's index."""
+    names = (_metadata(table, b"pandas") or {}).get("index_columns")
+    names = names if isinstance(names, list) else []
+    return [position for position, name in enumerate(table.column_names) if name in names]
+
+
+def _without_row_numbers(table: pa.Table, keys: tuple[int, ...], label: str) -> pa.Table:
+    """pandas adds its index as a last column once rows have been filtered or sorted."""
+    last = table.num_columns - 1
+    field = table.field(last)
+    if field.name != "__index_level_0__" or last in keys or not pa.types.is_integer(field.type):
+        return table
+    note(f"{label}: left out pandas' row numbers")
+    return table.remove_column(last)

@@ -32,6 +32,24 @@ _PAIRS = [
         for target in ("target", "destination", "dest", "dst", "tgt", "trg")
     ),
 ]
+# Nodes are called so too, so these choose among a header's names but never make a row a header.
+_LIKELY_PAIRS = [
+    ("sender", "receiver"),
+    ("sender", "recipient"),
+    ("subject", "object"),
+    ("startnode", "endnode"),
+    *(
+        (source + what, target + what)
+        for source, target in (("from", "to"), ("source", "target"), ("src", "dst"))
+        for what in ("address", "account", "user", "ip", "host", "key", "code", "city", "label")
+    ),
+]
+# These say nothing of the direction, or not the same to everybody: the left one is the source.
+_UNORDERED_PAIRS = [
+    ("u", "v"),
+    ("head", "tail"),
+    *((f"{what}1", f"{what}2") for what in ("node", "vertex", "id", "person", "user")),
+]
 _NODE_WORDS = re.compile(r"(node|vertex)(id|name)?|id|name|label|key|package")
 _NEO4J_ID = re.compile(r":(start_|end_|)id(\(.*\))?$")
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?")
@@ -54,10 +72,24 @@ def _word(name: str) -> str:
 
 def known_pair(names: Sequence[str]) -> tuple[int, int] | None:
     """The positions of a source and a target column with names that say so."""
+    return _find_pair(names, _PAIRS)
+
+
+def _usual_pair(names: Sequence[str]) -> tuple[int, ...]:
+    if ordered := known_pair(names) or _find_pair(names, _LIKELY_PAIRS):
+        return ordered
+    if unordered := _find_pair(names, _UNORDERED_PAIRS):
+        return tuple(sorted(unordered))
+    has_row_numbers = len(names) > 2 and names[0] in ("", "Unnamed: 0") and names[2]
+    return (1, 2) if has_row_numbers else ()
+
+
+def _find_pair(names: Sequence[str], pairs: list[tuple[str, str]]) -> tuple[int, int] | None:
     words = [_word(name) for name in names]
+    bare = [word.removesuffix("id") for word in words]
     stems = [re.sub(r"(node|vertex|station|airport)?(id|name)?$", "", word) for word in words]
-    for source, target in _PAIRS:
-        for spellings in (words, stems):
+    for source, target in pairs:
+        for spellings in (words, bare, stems):
             if source in spellings and target in spellings:
                 return spellings.index(source), spellings.index(target)
     return None
@@ -92,12 +124,11 @@ def endpoint_columns(
         )
     source = _chosen(request.source, "source", names, width, label)
     target = _chosen(request.target, "target", names, width, label)
-    # A first column with no name holds a data frame's row numbers.
-    usual = known_pair(names) or ((1, 2) if len(names) > 2 and not names[0] and names[2] else None)
+    usual = _usual_pair(names)
     if source is None:
-        source = next(index for index in (*(usual or ()), 0, 1) if index != target)
+        source = next(index for index in (*usual, 0, 1) if index != target)
     if target is None:
-        target = next(index for index in (*reversed(usual or ()), 0, 1) if index != source)
+        target = next(index for index in (*reversed(usual), 0, 1) if index != source)
     if source == target:
         raise InputError(
             f"{label}: the source and the target are both column {source}\n"
@@ -122,9 +153,14 @@ def _chosen(
     )
 
 
-def node_column(names: Sequence[str], columns: Sequence[pa.ChunkedArray], linked: pa.Array) -> int:
-    """Of the columns with known names, and then the first, the one that the edges refer to."""
-    candidates = [*known_node_columns(names), 0]
+def node_column(
+    names: Sequence[str],
+    columns: Sequence[pa.ChunkedArray],
+    linked: pa.Array,
+    index: Sequence[int] = (),
+) -> int:
+    """Of those with known names, a frame's index and the first, the one that the edges refer to."""
+    candidates = [*known_node_columns(names), *index, 0]
     if len(set(candidates)) == 1:
         return 0
     return max(candidates, key=_coverage(columns, linked))

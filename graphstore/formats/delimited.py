@@ -3,12 +3,14 @@
 import re
 from dataclasses import replace
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphstore.errors import InputError
 from graphstore.formats.cells import BLANKS
 from graphstore.formats.columns import endpoint_columns, is_number, is_position, node_column
 from graphstore.formats.decoding import as_utf8, line_at
+from graphstore.formats.decoration import undecorated
 from graphstore.formats.dialect import (
     SEPARATORS,
     Dialect,
@@ -17,6 +19,7 @@ from graphstore.formats.dialect import (
     skip_comments,
     sniff,
 )
+from graphstore.formats.doubts import refuse_a_matrix, voice_doubts, without_repeated_headers
 from graphstore.formats.files import Source
 from graphstore.formats.limits import MOST_COLUMNS
 from graphstore.formats.parsing import Body
@@ -31,7 +34,18 @@ _TITLES = {",": "CSV", "\t": "TSV", BLANKS: "a whitespace list"}
 
 
 def read(source: Source, request: Request) -> Sheet:
-    data, label = quote_dictionaries(as_utf8(source, request.encoding)), source.label
+    label = source.label
+    data, request = undecorated(as_utf8(source, request.encoding), request, label)
+    data = quote_dictionaries(data)
+    dialect = find_dialect(data, request, label)
+    sheet = without_repeated_headers(_rows(data, label, dialect, request), data, dialect)
+    if request.linked is None:
+        voice_doubts(sheet, data, request)
+    return sheet
+
+
+def find_dialect(data: bytes, request: Request, label: str) -> Dialect:
+    """The separator and the first rows, without titles. The top of the text is enough."""
     dialect = sniff(data, request)
     if not dialect.rows and not dialect.comment_header:
         raise _no_rows(data, dialect, label)
@@ -42,18 +56,31 @@ def read(source: Source, request: Request) -> Sheet:
             f"{label}: skipped {counted(len(dialect.titles), 'title row')} above line "
             f"{line_at(data, dialect.rows[0].start)}, from {quoted(dialect.titles[0].cells[0])}"
         )
+    refuse_a_matrix(dialect, request, label)
+    return dialect
 
+
+def _rows(data: bytes, label: str, dialect: Dialect, request: Request) -> Sheet:
     has_header = _declares_header(dialect, request)
+    if has_header is None and _lacks_first_name(data, dialect.rows):
+        has_header = True
     sheet = _parse(data, label, dialect, request, has_header=bool(has_header))
     if has_header is None and _first_row_is_header(sheet, dialect, request):
-        place = sheet.place
-        sheet = replace(
-            sheet,
-            columns=[column[1:] for column in sheet.columns],
-            header=[column[0].as_py() or "" for column in sheet.columns],
-            place=lambda row: place(row + 1),
+        header = [column[0].as_py() or "" for column in sheet.columns]
+        columns = [column[1:] for column in sheet.columns]
+        keys = _keys(header, columns, request, label)
+        return replace(
+            sheet, columns=columns, header=header, keys=keys, place=lambda row: sheet.place(row + 1)
         )
     return sheet
+
+
+def _keys(
+    header: list[str], columns: list[pa.ChunkedArray], request: Request, label: str
+) -> tuple[int, ...]:
+    if request.linked is not None:
+        return (node_column(header, columns, request.linked),)
+    return endpoint_columns(header, len(columns), request, label)
 
 
 def _no_rows(data: bytes, dialect: Dialect, label: str) -> InputError:
@@ -71,6 +98,8 @@ def _without_titles(dialect: Dialect, request: Request) -> Dialect:
     """Set aside lines of prose above a table whose column names, if any, are not known ones."""
     rows = dialect.rows
     first = next((index for index, row in enumerate(rows) if row.filled > 1), 0)
+    if request.header is not False and _has_groups(rows[first:]):
+        first += 1
     if request.header is False or not first:
         return dialect
     prose = any(" " in row.cells[0] for row in rows[:first])
@@ -80,6 +109,15 @@ def _without_titles(dialect: Dialect, request: Request) -> Dialect:
     if request.header or prose or _is_text_above_numbers(rows[first:]):
         return replace(dialect, rows=rows[first:], titles=rows[:first])
     return dialect
+
+
+def _has_groups(rows: list[Row]) -> bool:
+    """Whether a row with gaps, such as names for groups of columns, lies above the true header."""
+    if len(rows) < 3 or not _is_text_above_numbers(rows[1:]):
+        return False
+    groups, names = ([cell for cell in row.cells if cell] for row in rows[:2])
+    below = {cell for row in rows[2:] for cell in row.cells}
+    return len(groups) < len(names) and below.isdisjoint(groups + names)
 
 
 def _declares_header(dialect: Dialect, request: Request) -> bool | None:
@@ -94,13 +132,22 @@ def _declares_header(dialect: Dialect, request: Request) -> bool | None:
             return True
         if _continues(first_part, dialect):
             return False
-    return dialect.named or by_name or _has_frame_index(dialect.rows) or None
+    return dialect.named or by_name or _has_row_numbers(dialect.rows) or None
 
 
-def _has_frame_index(rows: list[Row]) -> bool:
+def _has_row_numbers(rows: list[Row]) -> bool:
     """pandas and R write row numbers first, in a column with no name."""
     numbered = len(rows) > 1 and all(row.cells[0].isdecimal() for row in rows[1:])
     return numbered and rows[0].filled > 2 and not rows[0].cells[0]
+
+
+def _lacks_first_name(data: bytes, rows: list[Row]) -> bool:
+    """R's `write.table` has no cell at all above its quoted row numbers."""
+    width = len(rows[0].cells) + 1
+    return len(rows) > 1 and all(
+        len(row.cells) == width and row.cells[0].isdecimal() and data.startswith(b'"', row.start)
+        for row in rows[1:]
+    )
 
 
 def _continues(first_part: Sheet, dialect: Dialect) -> bool:
@@ -115,7 +162,7 @@ def _parse(data: bytes, label: str, dialect: Dialect, request: Request, has_head
     rows, header = dialect.rows, dialect.comment_header
     start = rows[0].start if rows else len(data)
     if has_header:
-        header = rows[0].cells
+        header = [""] * _lacks_first_name(data, rows) + rows[0].cells
         start = skip_comments(data, _end_of_first_row(data, dialect))
     width = len(header or next((row.cells for row in rows if len(row.cells) > 1), rows[0].cells))
     if not header and request.first_part is not None and _continues(request.first_part, dialect):
@@ -127,11 +174,7 @@ def _parse(data: bytes, label: str, dialect: Dialect, request: Request, has_head
         )
     body = Body(label, data, start, dialect.separator, width, comments=width > 1)
     columns = body.columns()
-    keys: tuple[int, ...]
-    if request.linked is not None:
-        keys = (node_column(header or [], columns, request.linked),)
-    else:
-        keys = endpoint_columns(header or [], width, request, label)
+    keys = _keys(header or [], columns, request, label)
     return Sheet(label, _title(body.separator), columns, header, keys, body.place, body.separator)
 
 

@@ -27,7 +27,7 @@ _SAMPLE_BYTES = 1 << 14
 _EXCEL_HINT = re.compile(rb'"?sep=([\t -~])"?[,;\t]*(?:\r\n|\r|\n|\Z)', re.IGNORECASE)
 _NETWORKX_EDGE = re.compile(rb"""[^\s",]+ [^\s",]+ \{(\x27[^\n]*)?\}\r?(\n|\Z)""")
 _UNQUOTED_SEPARATOR = re.compile(rb'[^\s"]*[,;|]')
-_COMMENTS = re.compile(rb"(?:[ \t\r\n]*+([#%][^\r\n]*+))+")
+_COMMENTS = re.compile(rb"(?:[ \t\r\n]*+((?:[#%]|// )[^\r\n]*+))+")
 # Below a header `#tag,other` is an edge, so a comment needs a blank after its mark.
 _SPACED_COMMENTS = re.compile(rb"(?:[ \t\r\n]*+[#%]++(?: [^\r\n]*+|(?=[\r\n])))*+")
 
@@ -141,7 +141,11 @@ def _named_by_comment(
         for text in (comment.lstrip(b"#%"), comment):
             for row in _sample(text, 0, separator)[:1]:
                 fits = len(row.cells) == width or not rows
-                if fits and _known_columns(row.cells, request):
+                # Prose has commas and blanks, but hardly a tab for each column.
+                is_tabbed = separator == "\t" and width > 1 and not any(map(is_number, row.cells))
+                if fits and (
+                    _known_columns(row.cells, request) or (is_tabbed and not request.header)
+                ):
                     return separator, row.cells
     return None
 
@@ -168,7 +172,13 @@ def _likeliest_separator(samples: dict[str, list[Row]], request: Request) -> str
     uniform = len({row.filled for row in samples[BLANKS]}) == 1
     if best == "\t" and uniform and split(BLANKS) > split(best):
         return BLANKS  # tabs on some lines and spaces on others
+    if best == "\t" and uniform and all(map(_is_spaced_numbers, samples[best])):
+        return BLANKS  # `1 2<TAB>0.5`
     return best
+
+
+def _is_spaced_numbers(row: Row) -> bool:
+    return " " in row.cells[0] and all(map(is_number, " ".join(row.cells).split()))
 
 
 def _endpoints_lack(character: str, rows: list[Row]) -> bool:

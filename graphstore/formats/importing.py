@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from graphstore.errors import InputError
 from graphstore.formats.labels import first_true, id_cells, label_cells, stacked
-from graphstore.formats.limits import check_memory
+from graphstore.formats.limits import BYTES_PER_NODE, check_memory
 from graphstore.formats.options import ReadOptions
 from graphstore.formats.sheet import Sheet
 from graphstore.formats.values import typed
@@ -21,8 +21,7 @@ from graphstore.reporting import counted, note, progress, quoted
 
 Attributes = dict[str, pa.ChunkedArray]
 
-# Both row pointers, and an array or two for any query.
-_BYTES_PER_NODE = 16
+_NAMES_SHOWN = 3
 
 
 def build_graph(
@@ -40,8 +39,7 @@ def build_graph(
     is_edge = dst.is_valid() if dst.null_count else None
     attrs = _attributes(sheets, is_edge)
     if is_edge is not None:
-        rows = counted(dst.null_count, "row")
-        note(f"{rows} with no target: each gives a node but no edge")
+        _note_lone(src.filter(dst.is_null()))
         # As loops, such rows give their nodes a place in the order; then they are dropped.
         dst = pc.coalesce(dst, src)
     if options.reverse:
@@ -75,6 +73,14 @@ def build_graph(
     )
 
 
+def _note_lone(names: pa.ChunkedArray) -> None:
+    """They are named, since a footer or a stray line is such a row too."""
+    shown = ", ".join(map(quoted, names[:_NAMES_SHOWN].to_pylist()))
+    more = ", ..." if len(names) > _NAMES_SHOWN else ""
+    rows = counted(len(names), "row")
+    note(f"{rows} with no target: each gives a node but no edge ({shown}{more})")
+
+
 def _keys(sheet: Sheet, side: int, options: ReadOptions) -> pa.ChunkedArray:
     if options.ids:
         return id_cells(sheet, sheet.keys[side], options.num_nodes)
@@ -96,7 +102,7 @@ def _from_ids(src: pa.ChunkedArray, dst: pa.ChunkedArray, options: ReadOptions) 
     if count is None:
         count = max(pc.max(src).as_py(), pc.max(dst).as_py()) + 1 if len(src) else 0
     check_memory(
-        count * _BYTES_PER_NODE,
+        count * BYTES_PER_NODE,
         f"a graph with the ids 0 to {count - 1}",
         "Leave out ids=True (--ids) to read the numbers as names.",
     )

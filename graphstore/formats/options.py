@@ -8,13 +8,14 @@ import numpy as np
 
 from graphstore.errors import InputError
 from graphstore.formats.files import path_text
+from graphstore.formats.frames import Frame, is_frame
 from graphstore.formats.sheet import Column, Request
 from graphstore.graph.internals import whole_number
 from graphstore.reporting import quoted
 
 _READ = [
     *("source", "target", "header", "separator", "encoding", "nodes", "reverse"),
-    *("ids", "num_nodes", "undirected", "name_from"),
+    *("ids", "num_nodes", "undirected", "name_from", "index"),
 ]
 _WRITE = ["nodes", "guard_formulas", "sort", "external_data"]
 _SEPARATOR_WORDS = {
@@ -32,10 +33,11 @@ _SEPARATOR_WORDS = {
 @dataclass(frozen=True)
 class ReadOptions:
     request: Request
-    nodes: str | None
+    nodes: str | Frame | None
     reverse: bool
     ids: bool
     num_nodes: int | None
+    index: int | None
     given: Mapping[str, Any]  # those that were set, by name
 
 
@@ -74,12 +76,14 @@ def read_options(options: Mapping[str, Any]) -> ReadOptions:
         "both" if undirected == "both" else "as-written",
         given.get("name_from"),
     )
+    nodes = given.get("nodes")
     return ReadOptions(
         request,
-        path_text(given["nodes"], "nodes") if "nodes" in given else None,
+        nodes if nodes is None or is_frame(nodes) else path_text(nodes, "nodes"),
         bool(_flag(given, "reverse")),
         bool(_flag(given, "ids")),
         whole_number(given["num_nodes"], "num_nodes") if "num_nodes" in given else None,
+        whole_number(given["index"], "index") if "index" in given else None,
         _without_defaults(given, "reverse", "ids"),
     )
 

@@ -134,8 +134,8 @@ class Body:
             raise InputError(
                 f"{self._line(block.starts[row])}: {block.filled[row]} cells in a table of "
                 f"{counted(self.width, 'column')}: {quoted(block.row(row, self.width + 3))}\n"
-                "Put quotes round cells that hold the separator, "
-                "or name another with separator= (--separator)."
+                "Put quotes round cells that hold the separator and # before lines above the "
+                "table, or name another with separator= (--separator)."
             )
 
 

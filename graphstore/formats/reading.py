@@ -1,7 +1,7 @@
 """`read`: from paths to a graph."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,21 +11,23 @@ import pyarrow as pa
 
 from graphstore.errors import InputError
 from graphstore.formats.files import STANDARD_STREAM, PathLike, list_parts, load, path_text
+from graphstore.formats.frames import Frame, is_frame, read_frame
 from graphstore.formats.importing import build_graph
 from graphstore.formats.options import ReadOptions, read_options
 from graphstore.formats.registry import Format, format_named, format_to_read
-from graphstore.formats.sheet import Request, Sheet
+from graphstore.formats.sheet import Request, Several, Sheet
+from graphstore.formats.undirected import both_ways
 from graphstore.graph import Graph
-from graphstore.reporting import counted, note, quoted
+from graphstore.reporting import counted, note, progress, quoted
+
+Inputs = PathLike | Frame | Iterable[PathLike | Frame]
 
 
-def read(path: PathLike | Iterable[PathLike], format: str | None = None, **options: Any) -> Graph:
-    """The graph in an edge table: CSV, TSV, a whitespace list, Parquet or Arrow IPC.
-
-    An ONNX model gives a `Dataflow`.
+def read(path: Inputs, format: str | None = None, **options: Any) -> Graph:
+    """The graph in a file, or in an Arrow table or a data frame. An ONNX model gives a `Dataflow`.
 
     `path` is a file (compressed or not), a pipe, "-" for standard input, or a folder or list of
-    files that make one graph. The format, separator, encoding and header are found from the
+    edge tables that make one graph. The format, separator, encoding and header are found from the
     content. Columns other than the two endpoints become edge attributes. The options are:
 
     - `source`, `target`: the endpoint columns, each a name or a position counted from 0.
@@ -33,6 +35,9 @@ def read(path: PathLike | Iterable[PathLike], format: str | None = None, **optio
     - `nodes`: a second table, which gives every node in id order, and node attributes.
     - `reverse`: turn every edge round.
     - `ids`, `num_nodes`: take the cells as node ids rather than names, and how many there are.
+    - `undirected`: "both" makes two edges of an undirected one, and "as-written" one.
+    - `name_from`: the node attribute to take the names from.
+    - `index`: which graph to read from a file of several.
 
     >>> import graphstore as gs, pathlib, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -43,69 +48,114 @@ def read(path: PathLike | Iterable[PathLike], format: str | None = None, **optio
     (['lib'], {'weight': [0.5]})
     """
     settled = read_options(options)
+    content = _content(path, format, settled)
+    return content.load(_chosen(content, settled.index))
+
+
+def read_all(path: Inputs, format: str | None = None, **options: Any) -> list[Graph]:
+    """Like `read`, but a file of several graphs gives them all unless `index` picks one."""
+    settled = read_options(options)
+    content = _content(path, format, settled)
+    is_one = settled.index is not None or content.size < 2
+    indices = [_chosen(content, settled.index)] if is_one else range(content.size)
+    graphs = []
+    with progress("Reading graphs", len(indices)) as advance:
+        for index in indices:
+            graphs.append(content.load(index))
+            advance(1)
+    return graphs
+
+
+def _chosen(content: Several, index: int | None) -> int:
+    if not content.size:
+        raise InputError("the file holds no graph\nSave one in it, or name another file.")
+    if index is None and content.size == 1:
+        return 0
+    if index is None or index >= content.size:
+        cause = "one is needed" if index is None else f"none has the index {index}"
+        raise InputError(
+            f"the file holds {counted(content.size, 'graph')}, and {cause}\n"
+            f"Choose with index= (--index), from 0 to {content.size - 1}, or import them all."
+        )
+    return index
+
+
+def _reversed(content: Several) -> Several:
+    return Several(content.size, lambda index: content.load(index).reverse())
+
+
+def _content(path: Inputs, format: str | None, options: ReadOptions) -> Several:
     chosen = None if format is None else format_named(format)
-    paths = _paths(path)
-    if [*paths, settled.nodes].count(STANDARD_STREAM) > 1:
+    inputs = _inputs(path)
+    if sum(item == STANDARD_STREAM for item in [*inputs, options.nodes] if type(item) is str) > 1:
         raise InputError("standard input can be read only once\nGive '-' for one file at most.")
     sheets: list[Sheet] = []
-    for given in paths:
-        parts = (
-            _parts(given, settled) if Path(given).is_dir() and given != STANDARD_STREAM else None
-        )
-        start = len(sheets)
-        for part in parts or [given]:
-            request = replace(settled.request, first_part=sheets[0] if sheets else None)
-            content = _read_file(part, chosen, request, settled.given)
-            if isinstance(content, Graph):
-                return _whole_graph(content, part, len(parts or paths), settled)
-            sheets.append(content)
+    for given in inputs:
+        parts, start = _parts(given, options), len(sheets)
+        for part in parts:
+            request = replace(options.request, first_part=sheets[0] if sheets else None)
+            content = _read_one(part, chosen, request, options.given)
+            if isinstance(content, Sheet):
+                sheets.append(content)
+            elif len(parts) == len(inputs) == 1:
+                return _reversed(content) if options.reverse else content
+            else:
+                raise InputError(
+                    f"{quoted(part)} holds a whole graph, not an edge table\nRead it alone."
+                )
         _check_alike(sheets[start:])
-    read_nodes = partial(_read_nodes, settled.nodes, settled) if settled.nodes else None
-    graph = build_graph(sheets, settled, read_nodes)
-    _report(sheets, graph, settled)
-    return graph
+    return Several(1, lambda _: _from_sheets(sheets, options))
 
 
-def _paths(path: object) -> list[str]:
-    if isinstance(path, str | bytes | os.PathLike) or not isinstance(path, Iterable):
-        return [path_text(path)]
-    if hasattr(path, "read") or hasattr(path, "columns"):
-        raise InputError(f"path is a {type(path).__name__}\nPass the path of a file or a folder.")
-    paths = [path_text(item) for item in path]
-    if not paths:
+def _from_sheets(sheets: list[Sheet], options: ReadOptions) -> Graph:
+    read_nodes = None if options.nodes is None else partial(_read_nodes, options.nodes, options)
+    graph = build_graph(sheets, options, read_nodes)
+    _report(sheets, graph, options)
+    # A table cannot say that it is undirected, so only the option itself does.
+    return both_ways(graph) if options.given.get("undirected") == "both" else graph
+
+
+def _inputs(path: Any) -> list[str | Frame]:
+    is_one = is_frame(path) or isinstance(path, str | bytes | os.PathLike)
+    if not is_one and any(hasattr(type(path), name) for name in ("read", "columns", "keys")):
+        raise InputError(
+            f"path is a {type(path).__name__}\n"
+            "Pass the path of a file or a folder, an Arrow table or a data frame."
+        )
+    items = list(path) if not is_one and isinstance(path, Iterable) else [path]
+    if not items:
         raise InputError("the list of files to read is empty\nPass at least one path.")
-    return paths
+    return [item if is_frame(item) else path_text(item) for item in items]
 
 
-def _parts(folder: str, options: ReadOptions) -> list[str]:
-    nodes = options.nodes and os.path.realpath(options.nodes)
-    parts = [part for part in list_parts(folder) if os.path.realpath(part) != nodes]
+def _parts(given: str | Frame, options: ReadOptions) -> Sequence[str | Frame]:
+    """The files of a folder; anything else is its own one part."""
+    if not isinstance(given, str) or given == STANDARD_STREAM or not os.path.isdir(given):  # noqa: PTH112
+        return [given]
+    nodes = os.path.realpath(options.nodes) if isinstance(options.nodes, str) else None
+    parts = [part for part in list_parts(given) if os.path.realpath(part) != nodes]
     # Spark and Hadoop leave a file of no bytes for a partition with no rows.
     filled = [part for part in parts if not Path(part).is_file() or Path(part).stat().st_size]
     if not filled:
-        raise InputError(f"the folder {quoted(folder)} holds no data\nName a file to read.")
+        raise InputError(f"the folder {quoted(given)} holds no data\nName a file to read.")
     if len(filled) < len(parts):
-        note(f"{quoted(folder)}: skipped {counted(len(parts) - len(filled), 'empty file')}")
+        note(f"{quoted(given)}: skipped {counted(len(parts) - len(filled), 'empty file')}")
     return filled
 
 
-def _read_file(
-    path: str, format: Format | None, request: Request, given: Iterable[str] = ()
-) -> Sheet | Graph:
-    source = load(path)
+def _read_one(
+    item: str | Frame, format: Format | None, request: Request, given: Iterable[str] = ()
+) -> Sheet | Several:
+    if not isinstance(item, str):
+        format_named("arrow").check_options(given, f"a {type(item).__name__}")
+        return read_frame(item, request)
+    source = load(item)
     if format and format.separator and not request.separator:
         request = replace(request, separator=format.separator)
     format = format or format_to_read(source)
     format.check_options(given, source.label)
-    content: Sheet | Graph = format.load().read(source, request)
-    return content
-
-
-def _whole_graph(graph: Graph, path: str, files: int, options: ReadOptions) -> Graph:
-    """The result of a format that holds a graph rather than rows."""
-    if files > 1:
-        raise InputError(f"{quoted(path)} holds a whole graph, not an edge table\nRead it alone.")
-    return graph.reverse() if options.reverse else graph
+    content: Sheet | Graph | Several = format.load().read(source, request)
+    return Several(1, lambda _: content) if isinstance(content, Graph) else content
 
 
 def _check_alike(parts: list[Sheet]) -> None:
@@ -123,9 +173,10 @@ def _check_alike(parts: list[Sheet]) -> None:
             )
 
 
-def _read_nodes(path: str, options: ReadOptions, linked: pa.Array) -> Sheet:
-    table = _read_file(path, None, Request(encoding=options.request.encoding, linked=linked))
-    if isinstance(table, Graph):
+def _read_nodes(path: str | Frame, options: ReadOptions, linked: pa.Array) -> Sheet:
+    encoding = options.request.encoding if isinstance(path, str) else None
+    table = _read_one(path, None, Request(encoding=encoding, linked=linked))
+    if not isinstance(table, Sheet):
         raise InputError(f"{quoted(path)} holds a graph\nGive nodes= (--nodes) a table of nodes.")
     note(f"read {table.label} as {table.format}: the nodes are in {_column(table, 0)}")
     return table

@@ -2,7 +2,7 @@
 
 A module is imported when its format is first met. It has two functions:
 
-    read(source: Source, request: Request) -> Sheet | Graph    # rows, or the graph itself
+    read(source: Source, request: Request) -> Sheet | Graph | Several    # rows, or graphs
     write(export: Export, sink: pa.NativeFile) -> None
 
 Its line names the options that these heed; any other is refused. Pipes, compression, `reverse` and
@@ -36,11 +36,12 @@ class Format:
     module: str | None = None  # None: recognised only so as not to be misread as a table
     separator: str | None = None  # what naming this format says about a text table
     is_for_models: bool = False
+    is_table: bool = False
     reads: str = ""  # the options of `read` that it takes, beside `reverse`
-    writes: str = ""  # those of `write`
+    writes: str | None = ""  # those of `write`; None if the format is only read
 
     def check_options(self, given: Iterable[str], label: str, *, writing: bool = False) -> None:
-        taken = self.writes.split() if writing else [*self.reads.split(), "reverse"]
+        taken = (self.writes or "" if writing else f"{self.reads} reverse").split()
         for name in given:
             if name not in taken:
                 choices = f"Its options are {', '.join(taken)}" if taken else "It has none"
@@ -62,11 +63,15 @@ _ONNX = (
     rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]"
     rb'|(\s|#.*\n)*+(<\s*|\{\s*")?ir_?[vV]ersion"?\s*:'
 )
+_MATRIX = rb"(?i)\s*%%?MatrixMarket"
+_DGL = re.escape(b"\x3f\xa1\xb4\x46\xf0\x4f\x2e\xdd")
 _MODELS = ".onnx .textproto .pbtxt .prototxt .txtpb .onnxtxt .onnxtext .onnxjson"
 
 # A folder may mix text and columnar parts, so all tables take the same options.
 _TABLE_OPTIONS = "source target header separator encoding nodes ids num_nodes undirected"
-_table = partial(Format, reads=_TABLE_OPTIONS, writes="nodes guard_formulas")
+_table = partial(Format, is_table=True, reads=_TABLE_OPTIONS, writes="nodes guard_formulas")
+_GRAPH_OPTIONS = "encoding undirected name_from index"
+_JSON_OPTIONS = f"{_GRAPH_OPTIONS} source target header nodes ids num_nodes"  # It may be a table.
 
 FORMATS = (
     _table("csv", "CSV", ".csv", None, "delimited"),
@@ -75,18 +80,23 @@ FORMATS = (
     _table("parquet", "Parquet", ".parquet .pq", rb"PAR1[\x00-\x08\x15\x19]", "parquet"),
     _table("arrow", "Arrow IPC", ".arrow .feather .ipc .arrows", rb"ARROW1\0|\xff{4}", "ipc"),
     Format("onnx", "ONNX", _MODELS, _ONNX, "onnx", is_for_models=True, writes="sort external_data"),
-    Format("mtx", "Matrix Market", ".mtx", rb"(?i)\s*%%?MatrixMarket"),
-    Format("graphml", "GraphML or other XML", ".graphml .gexf .xml", _XML),
-    Format("dot", "DOT", ".dot .gv", _DOT),
-    Format("json", "JSON", ".json .jsonl .ndjson", _JSON),
-    Format("dgl", "DGL's binary format", ".dgl", re.escape(b"\x3f\xa1\xb4\x46\xf0\x4f\x2e\xdd")),
+    Format("mtx", "Matrix Market", ".mtx", _MATRIX, "matrix_market", reads="encoding undirected"),
+    Format("graphml", "GraphML", ".graphml .xml", _XML, "graphml", reads=_GRAPH_OPTIONS),
+    Format("dot", "DOT", ".dot .gv", _DOT, "dot", reads=_GRAPH_OPTIONS),
+    Format("json", "JSON", ".json .jsonl .ndjson", _JSON, "nodelink", reads=_JSON_OPTIONS),
+    Format("gexf", "GEXF", ".gexf"),
+    Format("dgl", "DGL's binary format", ".dgl", _DGL, "dgl", reads="index", writes=None),
     Format("gml", "GML", ".gml", rb"(\s|(Creator|Version|#).*\n)*+graph\s*\[\s"),
     Format("pajek", "Pajek", "", rb"(?i)(\s|%.*\n)*+\*(vertices|network)\s"),
+    Format("dimacs", "DIMACS", "", rb"(c\b.*\n)*+p [a-z]+ +[0-9]+ +[0-9]+\s"),
+    Format("gdf", "GDF", "", rb"nodedef>"),
+    Format("pointer", "a Git LFS pointer", "", rb"version \S+\noid sha256:"),
     Format("spreadsheet", "a workbook", ".xlsx .xls .ods"),
     Format("archive", "an archive", ".zip .tar .tgz .xz", _ARCHIVE),
 )
 _USABLE = {format.name: format for format in FORMATS if format.module}
 _BY_EXTENSION = {ext: format for format in FORMATS for ext in format.extensions.split()}
+_WRITABLE = [format for format in _USABLE.values() if format.writes is not None]
 _CHOICES = ", ".join(_USABLE)
 
 
@@ -113,18 +123,18 @@ def format_to_read(source: Source) -> Format:
     return format
 
 
-def format_to_write(path: str, default: Format | None = None) -> Format:
-    """The extension's format, else the default. That is CSV for streams."""
+def format_to_write(path: str, name: object = None, default: Format | None = None) -> Format:
+    """The format named, else the extension's, else the default. That is CSV for streams."""
     extension = split_name(path)[1]
     if path == STANDARD_STREAM or (path.startswith(("/dev/", "/proc/")) and not extension):
         default = default or _USABLE["csv"]
-    format = _BY_EXTENSION.get(extension)
-    if format and format.module:
+    format = _BY_EXTENSION.get(extension) if name is None else format_named(name)
+    if format and format in _WRITABLE:
         return format
     if default and not format:
         return default
     cause = f"graphstore does not write {format.title}" if format else "its name shows no format"
-    endings = ", ".join(usable.extensions.split()[0] for usable in _USABLE.values())
+    endings = ", ".join(usable.extensions.split()[0] for usable in _WRITABLE)
     raise InputError(
         f"cannot write {quoted(path)}: {cause}\n"
         f"End the name with one of {endings}, or pass format= (--format)."
@@ -138,6 +148,6 @@ def graph_name(path: PathLike) -> str:
     'deps.v2'
     """
     stem, extension, _ = split_name(path)
-    if extension in _BY_EXTENSION:
+    if extension in _BY_EXTENSION or extension == ".bin":  # DGL's, but not DGL's alone
         return stem
     return stem + Path(path).name[len(stem) :][: len(extension)]

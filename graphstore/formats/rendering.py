@@ -19,6 +19,9 @@ from graphstore.reporting import counted, note, quoted
 _SEPARATORS = {"csv": ",", "tsv": "\t", "edgelist": BLANKS}
 
 _TEXT = pa.large_string()
+# What would be read as a separator, a comment or a ruled line.
+_AWKWARD = r'[",;|\t\r\n]|^[#%\x{feff}]|^[ +:]*--'
+_LIKE_THE_HEADER = "|^(source|node)$"
 _USE_PARQUET = "Parquet (.parquet) and Arrow (.arrow) files keep everything."
 # A name that begins with apostrophes gets one more, so that two names never become one.
 _FORMULA = r"(?s)^((?:'*[=+@\t\r]|'+-|-.*[^0-9.eE+-]|-.*[0-9.][+-]).*)"
@@ -89,10 +92,9 @@ def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
 def _prepared(column: pa.ChunkedArray, separator: str, guard: bool) -> pa.ChunkedArray:
     """The cells as they will be written. A name is quoted once, however many edges it has."""
     if not pa.types.is_dictionary(column.type):
-        return _cells(column, separator, guard)
-    names = _cells(
-        pa.chunked_array([column.chunk(0).dictionary]), separator, guard
-    ).combine_chunks()
+        return _cells(column, separator, guard, _LIKE_THE_HEADER)
+    dictionary = pa.chunked_array([column.chunk(0).dictionary])
+    names = _cells(dictionary, separator, guard, _LIKE_THE_HEADER).combine_chunks()
     return pa.chunked_array(
         [
             pa.DictionaryArray.from_arrays(chunk.indices, names, safe=False)
@@ -101,7 +103,7 @@ def _prepared(column: pa.ChunkedArray, separator: str, guard: bool) -> pa.Chunke
     )
 
 
-def _cells(column: pa.ChunkedArray, separator: str, guard: bool) -> pa.ChunkedArray:
+def _cells(column: pa.ChunkedArray, separator: str, guard: bool, also: str = "") -> pa.ChunkedArray:
     if pa.types.is_integer(column.type):
         return column
     text = column.cast(_TEXT)
@@ -110,7 +112,7 @@ def _cells(column: pa.ChunkedArray, separator: str, guard: bool) -> pa.ChunkedAr
     if guard:
         text = pc.replace_substring_regex(text, pattern=_FORMULA, replacement=r"'\1")
     blanks = r"|[\s\pZ]" if separator == BLANKS else "|^ | $"
-    awkward = pc.match_substring_regex(text, pattern=r'[",;|\t\r\n]|^[#%\x{feff}]' + blanks)
+    awkward = pc.match_substring_regex(text, pattern=_AWKWARD + blanks + also)
     if not pc.any(awkward).as_py():
         return text
     quote, nothing = text_array(['"', ""]).cast(_TEXT)

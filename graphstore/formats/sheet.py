@@ -1,12 +1,13 @@
-"""What passes between the table formats and the code that builds a graph from their rows."""
+"""What passes between the formats and the code that makes graphs of their content."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from graphstore.graph import Graph
 from graphstore.graph.buffers import text_array
 
 METADATA_KEY = b"graphstore.metadata"  # in an Arrow schema
@@ -32,6 +33,13 @@ class Sheet:
 
     def name_of(self, position: int) -> str:
         return (self.header[position] if self.header else "") or f"column_{position}"
+
+
+class Several(NamedTuple):
+    """The content of a file that may hold any number of graphs."""
+
+    size: int
+    load: Callable[[int], Graph]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from graphstore.errors import InputError
 from graphstore.formats.exporting import Export
 from graphstore.formats.files import PathLike, compressing, path_text, replacing, split_name
 from graphstore.formats.options import WriteOptions, write_options
-from graphstore.formats.registry import Format, format_named, format_to_write
+from graphstore.formats.registry import Format, format_to_write
 from graphstore.graph import Graph
 from graphstore.graph.internals import parts_of
 from graphstore.reporting import quoted
@@ -43,7 +43,7 @@ def write(g: Graph, path: PathLike, format: str | None = None, **options: Any) -
     parts_of(g)
     settled = write_options(options)
     path = path_text(path)
-    chosen = format_to_write(path) if format is None else format_named(format)
+    chosen = format_to_write(path, format)
     _check_options(path, chosen, settled)
     if chosen.is_for_models:
         chosen.load().write_model(g, path, settled)
@@ -53,7 +53,7 @@ def write(g: Graph, path: PathLike, format: str | None = None, **options: Any) -
 
 def _check_options(path: str, chosen: Format, options: WriteOptions) -> None:
     chosen.check_options(options.given, quoted(path), writing=True)
-    if options.nodes and "nodes" not in format_to_write(options.nodes, default=chosen).writes:
+    if options.nodes and not format_to_write(options.nodes, default=chosen).is_table:
         raise InputError(
             f"{quoted(options.nodes)} cannot hold a node table\nGive it a name such as nodes.csv."
         )

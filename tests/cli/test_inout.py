@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 import graphstore as gs
+from tests.formats.dgl_files import plain, version_2
 
 
 def edges_of(ref, folder="graphs"):
@@ -106,3 +107,15 @@ def test_export_passes_on_its_options(run, table):
     assert answer == {"file": "out", "num_nodes": 2, "num_edges": 1}
     assert "'=1+1" in Path("out").read_text().splitlines()[1].split("\t")[0]
     assert len(Path("n.csv").read_text().splitlines()) == 3
+
+
+def test_import_saves_every_graph_of_a_file(run):
+    Path("batch.bin").write_bytes(version_2([plain(2, [0], [1]), plain(3, [1], [2])]))
+    saved = "saved 2 graphs, batch/0@1 to batch/1@1: 5 nodes, 2 edges in all\n"
+    assert run("import batch.bin --tag first").out == saved
+    assert "tag 'first'" in run("import batch.bin --tag first", 2).err
+    answer = run("import batch.bin --expect 1 --json").json
+    assert answer["ref"] == "batch/0@2"
+    assert [version["ref"] for version in answer["versions"]] == ["batch/0@2", "batch/1@2"]
+    run("import batch.bin --index 1 --name one")
+    assert edges_of("one") == edges_of("batch/1@first") == ["1>2"]

@@ -1,4 +1,4 @@
-"""Real files, against figures that other libraries computed."""
+"""Real files, against figures that other libraries computed. The models have tests of their own."""
 
 import csv
 
@@ -8,6 +8,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 import graphstore as gs
+from tests.equality import assert_same_graph
+from tests.formats.contents import edges_of
+
+FIGURES = ("nodes", "edges", "strong", "weak")
 
 
 def answers(corpus):
@@ -15,16 +19,38 @@ def answers(corpus):
         return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
 
 
-def test_edge_tables(corpus):
-    tables = [row for row in answers(corpus) if row["path"].startswith(("edgelist/", "ldbc/"))]
-    rows = [row for row in tables if row["nodes"]]
-    assert rows
-    for row in rows:
-        g = gs.read(corpus / row["path"])
-        matrix = coo_array((np.ones(g.num_edges), g.coo()), shape=(g.num_nodes,) * 2)
-        counts = [connected_components(matrix, connection=kind)[0] for kind in ("strong", "weak")]
-        expected = [int(row[key]) for key in ("nodes", "edges", "strong", "weak")]
-        assert [g.num_nodes, g.num_edges, *counts] == expected, row["path"]
+def figures(g):
+    if not g.num_nodes:
+        return [0, g.num_edges, 0, 0]
+    matrix = coo_array((np.ones(g.num_edges), g.coo()), shape=(g.num_nodes,) * 2)
+    counts = [connected_components(matrix, connection=kind)[0] for kind in ("strong", "weak")]
+    return [g.num_nodes, g.num_edges, *counts]
+
+
+FOLDERS = ["edgelist", "ldbc", "mtx", "graphml", "dot", "json", "dgl"]
+
+
+def test_no_folder_is_passed_over(corpus):
+    assert {row["path"].partition("/")[0] for row in answers(corpus)} == {*FOLDERS, "onnx"}
+
+
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_every_graph_has_its_figures(corpus, folder):
+    rows = [row for row in answers(corpus) if row["path"].startswith(f"{folder}/") and row["nodes"]]
+    options = {"index": 0} if folder == "dgl" else {}
+    found = {row["path"]: figures(gs.read(corpus / row["path"], **options)) for row in rows}
+    assert found == {row["path"]: [int(row[key]) for key in FIGURES] for row in rows}
+
+
+@pytest.mark.parametrize("name", ["lp_afiro", "empty"])
+def test_oblong_matrices_are_refused(corpus, name):
+    with pytest.raises(gs.InputError, match="square"):
+        gs.read(corpus / f"mtx/{name}.mtx")
+
+
+def test_a_matrix_and_a_list_of_one_graph_agree(corpus):
+    matrix = gs.read(corpus / "mtx/ldbc-directed-example.mtx")
+    assert sorted(edges_of(matrix)) == sorted(edges_of(gs.read(corpus / "ldbc/example-directed.e")))
 
 
 def test_node_tables(corpus):
@@ -40,9 +66,10 @@ def test_node_tables(corpus):
         assert g.node_attrs["column_1"].to_pylist()[:2] == first
 
 
-def test_other_formats_are_refused(corpus):
-    others = [row for row in answers(corpus) if not row["path"].startswith(("edgelist/", "ldbc/"))]
-    assert others
-    for row in others:
-        with pytest.raises(gs.InputError, match="looks like"):
-            gs.read(corpus / row["path"])
+@pytest.mark.parametrize(("name", "count"), [("2", 100), ("hetero1", 6)])
+def test_every_graph_of_a_dgl_file_is_imported(corpus, tmp_path, name, count):
+    path = corpus / f"dgl/{name}.bin"
+    with gs.Store(tmp_path / "graphs") as store:
+        gs.import_files(store, "g", path)
+        assert len(store.list()) == count
+        assert_same_graph(store.load(f"g/{count - 1}"), gs.read(path, index=count - 1))

@@ -118,7 +118,9 @@ def test_typed_endpoints_that_are_no_names(read, src, message):
         ('<?xml version="1.0"?>\n<graphml>\n', "GraphML"),
         ("<graphml>\n".encode("utf-16"), "GraphML"),
         ('/* made by a tool */\nstrict digraph "x y"\n{\na -> b\n}', "DOT"),
-        ("%%MatrixMarket matrix coordinate pattern general\n2 2 1\n1 2\n", "Matrix Market"),
+        ("c roads\nc\np sp 2 1\na 1 2 803\n", "DIMACS"),
+        ("nodedef>name VARCHAR\na\n", "GDF"),
+        ("version https://example.org/v1\noid sha256:ab\nsize 12\n", "a Git LFS pointer"),
         ('{\n "nodes": [], "links": []}', "JSON"),
         ('[{"source": "a", "target": "b"}]', "JSON"),
         ("[[1, 2], [2, 3]]", "JSON"),
@@ -153,6 +155,6 @@ def test_bad_paths(tmp_path):
 
 
 def test_graph_name():
-    names = ["a/deps.csv", "deps.TSV.GZ", "deps.zst", "deps", "deps/", "deps.parquet"]
+    names = ["a/deps.csv", "deps.TSV.GZ", "deps.zst", "deps", "deps/", "deps.parquet", "deps.bin"]
     assert {graph_name(name) for name in names} == {"deps"}
     assert graph_name("deps-1.2.gz") == graph_name("deps-1.2.csv") == "deps-1.2"

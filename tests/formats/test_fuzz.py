@@ -18,6 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::graphstore.errors.GraphStoreWar
 TOKENS = [
     *(bytes([byte]) for byte in b',,,;|\t  \n\n\n\r""#%ab0127.-{}\xff'),
     *(b"source", b"target", b"id", b"sep=", b"\xef\xbb\xbf", b"\xc3\xa9", b"from,to\n"),
+    *(b"```\n", b"--|--\n", b"->", b"// ", b"Total", b"\x1a", b".0"),
 ]
 SOUP = st.lists(st.sampled_from(TOKENS), max_size=25).map(b"".join)
 OPTIONS = st.sampled_from(

@@ -47,6 +47,23 @@ CHAIN = [("a", "b"), ("b", "c")]
         "a\tb\tone, two\nb\tc\tthree, four\n",
         "a b {}\nb c {'weight': 3, 'colour': \"it's red\"}\n",
         'source,target,"two\nlines"\na,b,1\nb,c,2\n',
+        "```csv\nsource,target\na,b\nb,c\n```\n\n",
+        "| job | needs |\r\n|:--|--:|\r\n| a | b |\r\n| b | c |\r\n",
+        " job | needs \n-----+-----\n a   | b\n b   | c\n(2 rows)\n",
+        "+---+---+\n| job | needs |\n+---+---+\n| a | b |\n| b | c |\n+---+---+\n",
+        "job  needs\n---  -----\na    b\nb    c\n",
+        "a -> b\nb --> c\n",
+        "# by hand\na->b\nb->c",
+        "// two edges\na b\nb c\n",
+        "from,to\r\na,b\r\nb,c\r\n\x1a",
+        '"from" "to"\n"1" "a" "b"\n"2" "b" "c"\n',
+        "Unnamed: 0,left,right\n0,a,b\n1,b,c\n",
+        "Link,,Time\nJob,Needs,Minutes\na,b,1\nb,c,2\n",
+        "head,distance,tail\na,1,b\nb,2,c\n",
+        "tail,head,distance\na,b,1\nb,c,2\n",
+        "year|Person1Id|Person2Id\n2010|a|b\n2011|b|c\n",
+        "ts,dst_ip,src_ip\n1,b,a\n2,c,b\n",
+        "from,to,w\na,b,1\nfrom,to,w\nb,c,2\n",
     ],
 )
 def test_every_form_gives_the_same_graph(read, text):
@@ -79,6 +96,16 @@ def test_every_form_gives_the_same_graph(read, text):
         ("source,target,w,w\na,b,1,2\n", [("a", "b")], {"w": [1], "w_2": [2]}),
         ("source,target,w\na,b\nb,c,2\n", CHAIN, {"w": [None, 2]}),
         ("a b\nc d\n", [("a", "b"), ("c", "d")], {}),
+        ("p->x q\np->y r\n", [("p->x", "q"), ("p->y", "r")], {}),
+        ("//a:b //c:d\n", [("//a:b", "//c:d")], {}),
+        ("node1 node2\nu v\n", [("node1", "node2"), ("u", "v")], {}),
+        ("#Drug\tGene\tdose\na\tb\t1\n", [("a", "b")], {"dose": [1]}),
+        ("% asym\n1 2\t5\n2 3\t6\n", [("1", "2"), ("2", "3")], {"column_2": [5, 6]}),
+        (
+            ",0,1,2\n0,5,6,1\n1,6,7,1\n2,7,8,1\n",
+            [("5", "6"), ("6", "7"), ("7", "8")],
+            {"column_0": [0, 1, 2], "2": [1, 1, 1]},
+        ),
     ],
 )
 def test_cells_are_read_as_written(read, text, edges, attrs):
@@ -107,6 +134,31 @@ def test_a_doubtful_header_is_warned_of(read):
     assert edges_of(read("from,to\nb,c\n", header=False)) == [("from", "to"), ("b", "c")]
 
 
+@pytest.mark.parametrize(
+    ("text", "message", "nodes"),
+    [
+        ("from,to,w\na,b,1\nb,c,2\nTotal,,3\n", "line 4: took 'Total' for a node", 4),
+        ("from,to\na,b\nfrom,to\nb,c\n", "line 3: .* repeats the header", 5),
+        ("from,to\n1,2.0\n2,\n", "'2' and '2.0' for two nodes", 3),
+        ("% bip unweighted\n1 1\n1 2\n", "bipartite", 2),
+        ("3 12\n" + "0 1\n1 2\n" * 6, r"(?s)line 1: .* 12 rows follow.*--header", 5),
+    ],
+)
+def test_a_likely_misreading_is_warned_of(read, text, message, nodes):
+    with pytest.warns(gs.GraphStoreWarning, match=message):
+        assert read(text).num_nodes == nodes
+
+
+def test_a_table_is_undirected_only_if_the_caller_says_so(read, notes):
+    text = "% sym positive\n1 2 5\n2 2 7\n"
+    for options in ({}, {"undirected": "as-written"}):
+        assert edges_of(read(text, **options)) == [("1", "2"), ("2", "2")]
+    assert "--undirected both" in notes.text
+    g = read(text, undirected="both")
+    assert edges_of(g) == [("1", "2"), ("2", "2"), ("2", "1")]
+    assert g.edge_attrs.to_pydict() == {"column_2": [5, 7, 5]}
+
+
 def test_an_endpoint_may_occur_again_far_down(read):
     rows = "".join(f"x{i},y{i}\n" for i in range(3000))
     assert read(f"a,b\n{rows}z,a\n").num_edges == 3002
@@ -133,7 +185,7 @@ def test_a_row_with_no_target_is_a_node_in_its_place(read, notes):
     g = read("source,target,w\nz,,9\na,b,1\nlone\na,\n")
     assert (nodes_of(g), edges_of(g)) == (["z", "a", "b", "lone"], [("a", "b")])
     assert g.edge_attrs.to_pydict() == {"w": [1]}
-    assert "3 rows with no target" in notes.text
+    assert "3 rows with no target: each gives a node but no edge ('z', 'lone', 'a')" in notes.text
     assert "1 value of 'w'" in notes.text
     assert "as CSV: 'source' -> 'target'" in notes.text
 
@@ -161,6 +213,11 @@ def test_a_row_with_no_target_is_a_node_in_its_place(read, notes):
         ("from,to\na,b\n", {"header": "no"}, "True or False"),
         ("from,to\na,b\n", {"sep": ","}, "unknown option 'sep'\n.*separator"),
         ("from,to\na,b\n", {"format": "xls"}, "unknown format 'xls'\n.*parquet"),
+        ("from,to\na,b\n", {"undirected": True}, "'both' .* or 'as-written'"),
+        ("from,to\na,b\n", {"index": 0}, r"as CSV with the option index \(--index\)"),
+        (",a,b\na,0,1\nb,0,0\n", {}, "adjacency matrix"),
+        ("from,to,w\na,b,1\nfrom,to,w\n,c,2\n", {}, "line 4: the row has no source"),
+        ("```\n| a | b |\n|--|--|\n|  | c |\n```", {}, "line 4: the row has no source"),
         ("0,1\n", {"num_nodes": 3}, "ids=True"),
         ("0,1\n1,-2\n", {"ids": True}, "line 2: '-2' is not an id"),
         ("0,1\n1,2.5\n", {"ids": True}, "line 2: '2.5' is not an id"),

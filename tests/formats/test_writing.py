@@ -12,6 +12,7 @@ import graphstore as gs
 from tests.formats.contents import edges_of, nodes_of
 
 PIECES = [*"\"',;|\t\r\n #%=-{}\\\ufeff\xa0aé東7", "NA", "007", "source", "target", "sep=", "id"]
+PIECES += ["--", "->", "```", "<&>", "node", "Total"]
 TEXT = st.lists(st.sampled_from(PIECES), min_size=1, max_size=4).map("".join)
 ENDINGS = ["csv.gz", "tsv.bz2", "txt.zst", "parquet", "arrow"]
 
@@ -109,7 +110,8 @@ def test_formulas_are_guarded_on_request(tmp_path):
         ("", {}, "named ''"),
         ("a", {"nodes": "no/such/folder.csv"}, "cannot write"),
         ("a", {"nodes": "g.csv"}, "both go to"),
-        ("a", {"nodes": "n.dot"}, "does not write DOT"),
+        ("a", {"nodes": "n.mtx"}, "cannot hold a node table"),
+        ("a", {"format": "dgl"}, "does not write DGL"),
         ("a", {"header": False}, "unknown option 'header'"),
     ],
 )

@@ -1,0 +1,38 @@
+import pytest
+
+import graphstore as gs
+from tests.formats.dgl_files import plain, version_2
+
+GRAPHS = [plain(2, [0], [1]), plain(3, [0, 1], [1, 2])]
+
+
+@pytest.fixture
+def path(tmp_path):
+    (path := tmp_path / "batch.bin").write_bytes(version_2(GRAPHS, {"y": [5, 6]}))
+    return path
+
+
+def refs(store):
+    return [version.ref for version in store.list()]
+
+
+def test_several_graphs_are_saved_under_one_prefix(store, path):
+    assert gs.import_files(store, "g", path, message="both", expect=0).ref == "g/0@1"
+    assert refs(store) == ["g/0@1", "g/1@1"]
+    assert store.resolve("g/1").message == "both"
+    assert store.load("g/1").metadata == {"labels": {"y": 6}}
+
+
+def test_one_graph_keeps_the_plain_name(store, path):
+    version = gs.import_files(store, "g", path, index=1)
+    assert (version.ref, version.num_edges) == ("g@1", 2)
+
+
+def test_all_are_saved_or_none(store, path):
+    store.save("g/1", gs.Graph.from_edges([], []))
+    with pytest.raises(gs.ConflictError):
+        gs.import_files(store, "g", path, expect=0)
+    path.write_bytes(version_2([*GRAPHS, plain(1, [0], [1])]))
+    with pytest.raises(gs.InputError, match="not a whole DGL file"):
+        gs.import_files(store, "g", path)
+    assert refs(store) == ["g/1@1"]
