@@ -3,8 +3,13 @@
 Where several results are right, the form is what they share, once the result has been verified.
 """
 
+from collections.abc import Iterable
+from itertools import chain
+
 import igraph
+import networkit
 import numpy as np
+import rustworkx
 import scipy.sparse
 from scipy.sparse import csgraph
 from shapes import Workload
@@ -26,7 +31,7 @@ def as_is(_: Workload, result: object) -> object:
 
 
 def node_set(_: Workload, nodes: object) -> np.ndarray:
-    return np.sort(nodes)
+    return np.sort(list(nodes) if isinstance(nodes, set) else nodes)
 
 
 def sorted_order(w: Workload, order: object) -> int:
@@ -42,15 +47,18 @@ def partition(labels: object) -> np.ndarray:
     return smallest[part]
 
 
-def level_of_each(w: Workload, levels: list) -> np.ndarray:
+def group_of_each(w: Workload, groups: list) -> np.ndarray:
+    """The position of each node's group, or -1."""
     labels = np.full(w.num_nodes, -1)
-    for level, nodes in enumerate(levels):
-        labels[nodes] = level
+    members = np.fromiter(chain.from_iterable(groups), dtype=np.int64)
+    labels[members] = np.repeat(np.arange(len(groups)), list(map(len, groups)))
     return labels
 
 
-def hop_counts(_: Workload, distances: object) -> np.ndarray:
-    return np.nan_to_num(np.ravel(distances), posinf=-1)
+def hop_counts(w: Workload, distances: object) -> np.ndarray:
+    """No path is -1, where the peers have infinity or the largest float."""
+    distances = np.ravel(distances)
+    return np.where(distances > w.num_nodes, -1, distances)
 
 
 def path_length(w: Workload, nodes: object) -> int:
@@ -70,12 +78,20 @@ def breaks_every_cycle(w: Workload, edges: object) -> bool:
     return True
 
 
+def _columns(pairs: Iterable[tuple[int, int]]) -> np.ndarray:
+    return np.fromiter(chain.from_iterable(pairs), dtype=np.int64).reshape(-1, 2).T
+
+
 def edge_list(_: Workload, graph: object) -> np.ndarray:
     """The sorted edges of any library's graph, parallel ones repeated."""
     if isinstance(graph, gs.Graph):
         src, dst = graph.coo()
     elif isinstance(graph, igraph.Graph):
-        src, dst = np.array(graph.get_edgelist(), dtype=np.int64).reshape(-1, 2).T
+        src, dst = _columns(graph.get_edgelist())
+    elif isinstance(graph, networkit.Graph):
+        src, dst = _columns(graph.iterEdges())
+    elif isinstance(graph, rustworkx.PyDiGraph):
+        src, dst = _columns(graph.edge_list())
     else:
         entries = graph.tocoo()
         src, dst = (np.repeat(ends, entries.data.astype(int)) for ends in entries.coords)

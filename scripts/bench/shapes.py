@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable
 from functools import cached_property
-from pathlib import Path
 
 import igraph
+import networkit
 import numpy as np
 import rustworkx
 import scipy.sparse
+from results import ROOT
 from scipy.sparse import csgraph
 
 import graphstore as gs
@@ -18,7 +19,7 @@ Shape = Callable[[int, np.random.Generator], EdgeList]
 
 EDGES_PER_NODE = 10
 DEEP_REACH = 29
-DEBIAN = Path(__file__).parents[2] / "examples" / "debian-depends.csv.gz"
+DEBIAN = ROOT / "examples" / "debian-depends.csv.gz"
 
 
 def uniform(nodes: int, rng: np.random.Generator) -> EdgeList:
@@ -90,6 +91,10 @@ def shuffled(shape: Shape) -> Shape:
     return generate
 
 
+def at_most(limit: int, shape: Shape) -> Shape:
+    return lambda nodes, rng: shape(min(nodes, limit), rng)
+
+
 def debian(_nodes: int, _rng: np.random.Generator) -> EdgeList:
     """Debian's packages, at their own size."""
     g = gs.read(DEBIAN)
@@ -108,51 +113,52 @@ SHAPES: dict[str, Shape] = {
     "deep": deep,
     "Debian": debian,
 }
-EVERY_SHAPE = list(SHAPES)
 CYCLIC = ["random", "R-MAT", "cycles", "Debian"]
-ACYCLIC = [shape for shape in SHAPES if shape not in CYCLIC]
+ACYCLIC = {name: shape for name, shape in SHAPES.items() if name not in CYCLIC}
 
 
 class Workload:
     """One graph, and the arguments that the queries on it take."""
 
-    def __init__(self, shape: str, nodes: int, store: gs.Store) -> None:
+    def __init__(self, shape: Shape, nodes: int, store: gs.Store) -> None:
         rng = np.random.default_rng(0)
-        self.num_nodes, self.src, self.dst = SHAPES[shape](nodes, rng)
+        self.num_nodes, self.src, self.dst = shape(nodes, rng)
         self.tenth_of_nodes = _sorted_tenth(self.num_nodes, rng)
         self.tenth_of_edges = _sorted_tenth(len(self.src), rng)
+        # The same, for the libraries that read a list faster than an array.
+        self.node_list, self.edge_list = self.tenth_of_nodes.tolist(), self.tenth_of_edges.tolist()
+        self.stored = store.load(store.save("shape", self.to_graphstore()))
+
+        # SciPy moves narrow entries fastest, but its graph functions would convert them.
+        self._ones = np.ones(len(self.src), dtype=np.int16)
+        self.narrow_matrix = self.to_scipy()
+        self.matrix = self.narrow_matrix.astype(np.float64)
+        self.transposed = self.matrix.T.tocsr()
+
         # Searches go through a hub from as far away as can be, so that they have work to do.
         hub = int(np.argmax(np.diff(self.matrix.indptr) * np.diff(self.transposed.indptr)))
         self.start, self.sink = _furthest(self.transposed, hub), _furthest(self.matrix, hub)
         self.end = _furthest(self.matrix, self.start)
-        store.save(shape, gs.Graph.from_edges(self.src, self.dst, self.num_nodes))
-        self.stored = store.load(shape)
 
-    @cached_property
-    def ones(self) -> np.ndarray:
-        # float64, which SciPy's graph functions would otherwise convert to while being timed.
-        return np.ones(len(self.src))
+    def to_graphstore(self) -> gs.Graph:
+        return gs.Graph.from_edges(self.src, self.dst, self.num_nodes)
 
     def to_scipy(self) -> scipy.sparse.csr_array:
         """A new matrix whose entries count the edges between two nodes."""
         shape = (self.num_nodes, self.num_nodes)
-        return scipy.sparse.csr_array((self.ones, (self.src, self.dst)), shape=shape)
+        return scipy.sparse.csr_array((self._ones, (self.src, self.dst)), shape=shape)
 
     @cached_property
-    def matrix(self) -> scipy.sparse.csr_array:
-        return self.to_scipy()
+    def networkit(self) -> networkit.Graph:
+        graph = networkit.Graph(self.num_nodes, directed=True)
+        # Added row by row, each node's neighbours are allocated together.
+        rows = self.stored.edges("srcdst")
+        graph.addEdges((rows.src.astype(np.uint64), rows.dst.astype(np.uint64)))
+        return graph
 
     @cached_property
-    def transposed(self) -> scipy.sparse.csr_array:
-        return self.matrix.T.tocsr()
-
-    @cached_property
-    def _igraph(self) -> igraph.Graph:
+    def igraph(self) -> igraph.Graph:
         return igraph.Graph(self.num_nodes, self._pairs(), directed=True)
-
-    def fresh_igraph(self) -> igraph.Graph:
-        """A copy that has answered nothing, since igraph remembers such facts as being acyclic."""
-        return self._igraph.copy()
 
     @cached_property
     def rustworkx(self) -> rustworkx.PyDiGraph:

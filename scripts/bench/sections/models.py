@@ -1,4 +1,8 @@
-"""Opening a model whose operators are listed in no order, and sorting them."""
+"""Models
+
+An ONNX model of the deep shape, with its operators listed in no order, is loaded and sorted: by
+graphstore from a store, and by onnx-ir from its file. It has no weights for either to read.
+"""
 
 import tempfile
 from functools import lru_cache
@@ -8,18 +12,18 @@ import numpy as np
 import onnx
 import onnx_ir
 from answers import require
-from fusion_rows import deep
+from contest import Entrant
 from onnx import TensorProto, helper
-from rows import Entrant, Row
-from shapes import SHAPES, Workload
+from results import OURS, Result, Settings
+from rows import Row, measure_rows
+from shapes import Workload, at_most, deep, shuffled
 
 import graphstore as gs
 
 MODEL_SHAPES = {
-    "model, 2k": lambda nodes, rng: deep(min(nodes, 2_000), rng, shuffled=True),
-    "model, 100k": lambda nodes, rng: deep(min(nodes, 100_000), rng, shuffled=True),
+    "model, 2k": at_most(2_000, shuffled(deep)),
+    "model, 100k": at_most(100_000, shuffled(deep)),
 }
-SHAPES.update(MODEL_SHAPES)
 
 
 def _model(w: Workload) -> onnx.ModelProto:
@@ -62,13 +66,13 @@ def _operators_in_order(w: Workload, order: np.ndarray) -> np.ndarray:
     return operators[places]
 
 
-MODEL_ROWS = [
+ROWS = [
     Row(
         "Load a model and sort it",
-        list(MODEL_SHAPES),
+        MODEL_SHAPES,
         [
             Entrant(
-                "graphstore",
+                OURS,
                 lambda w: gs.Store(Path(_saved(w).name, "store")),
                 _ours,
                 _operators_in_order,
@@ -85,3 +89,7 @@ MODEL_ROWS = [
         target=20,
     )
 ]
+
+
+def measure(settings: Settings) -> list[Result]:
+    return measure_rows(ROWS, settings)

@@ -1,0 +1,16 @@
+"""The parts of the benchmark, in the order of docs/performance.md.
+
+A section is a module with `measure(settings)`, which gives a `Result` for each row that
+`settings.wants`. The first line of its docstring is its heading in the docs, and the rest its
+method.
+"""
+
+SECTIONS = [
+    "queries",
+    "storing",
+    "sizes",
+    "growth",
+    "fusion",
+    "models",
+    "startup",
+]

@@ -1,0 +1,71 @@
+"""Queries
+
+Each query runs on ten shapes of a million nodes. The targets above 1x are for the graph in the
+first table; on the others the target is to be no slower than the fastest peer.
+
+| Shape | Edges |
+|---|---|
+| random | Ten million, uniformly random and in random order |
+| DAG | The same, pointing from low to high, with the ids then shuffled |
+| R-MAT | Ten million with power-law degrees, by Graph500's odds, with the ids shuffled |
+| chain, shuffled chain | One path through every node, with the ids in order or not |
+| tree | To each node from a random earlier one |
+| grid | Right and down in a square |
+| cycles | Separate rings of two to eight nodes |
+| deep | Like a model: to each node from two of the 29 before it |
+| Debian | The dependencies in `examples/`, at their own size |
+
+A search starts at the furthest ancestor of the best-connected node, or for ancestors at its
+furthest descendant, and a path ends as far from its start as can be. In the tree a node has few
+ancestors, and in the cycles every search is short. On the three graphs of ten million edges, a
+peer known to be far behind another is left out.
+"""
+
+import calls
+from contest import Entrant
+from results import Result, Settings
+from rows import Row, measure_rows
+from shapes import ACYCLIC, SHAPES, Shape
+
+LARGEST = ["random", "DAG", "R-MAT"]
+
+
+def _row(
+    work: str,
+    shapes: dict[str, Shape],
+    entrants: list[Entrant],
+    target: float = 1,
+    *,
+    behind: tuple[str, ...] = ("rustworkx",),
+) -> Row:
+    """The peers `behind` take seconds on the largest shapes, where another is well ahead."""
+    return Row(work, shapes, entrants, target, next(iter(shapes)), dict.fromkeys(behind, LARGEST))
+
+
+BOTH = ("igraph", "rustworkx")
+
+ROWS = [
+    _row("Topological sort", ACYCLIC, calls.topological_sort(), 5),
+    _row("Strong components", SHAPES, calls.components("strong"), 2.5, behind=BOTH),
+    _row("Weak components", SHAPES, calls.components("weak"), 6, behind=BOTH),
+    _row("Descendants of one node", SHAPES, calls.DESCENDANTS, 3, behind=BOTH),
+    _row("Subgraph on 10% of the nodes", SHAPES, calls.NODE_SUBGRAPH, 2),
+    _row("Edge arrays to sorted CSR", SHAPES, calls.BUILD_CSR, 1.5),
+    _row("Topological sort, depth first", ACYCLIC, calls.topological_sort(method="dfs")),
+    _row("Generations", ACYCLIC, calls.GENERATIONS, behind=()),
+    _row("Is it acyclic?", {"DAG": SHAPES["DAG"]} | SHAPES, calls.IS_DAG),
+    _row("Find a cycle", SHAPES, calls.FIND_CYCLE),
+    _row("Condensation", SHAPES, calls.CONDENSATION, behind=BOTH),
+    # Only igraph has this, and its method is quadratic.
+    _row("Edges to cut", {"Debian": SHAPES["Debian"]}, calls.FEEDBACK_EDGES),
+    _row("Ancestors of one node", SHAPES, calls.ANCESTORS, behind=BOTH),
+    _row("Distances from one node", SHAPES, calls.DISTANCES),
+    _row("Shortest path", SHAPES, calls.SHORTEST_PATH, behind=BOTH),
+    _row("Is there a path?", SHAPES, calls.HAS_PATH, behind=BOTH),
+    _row("Subgraph within 3 hops", SHAPES, calls.THREE_HOPS),
+    _row("Subgraph on 10% of the edges", SHAPES, calls.EDGE_SUBGRAPH),
+]
+
+
+def measure(settings: Settings) -> list[Result]:
+    return measure_rows(ROWS, settings)

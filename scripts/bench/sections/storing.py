@@ -1,0 +1,137 @@
+"""Storing and opening
+
+The CSV file has ten million random edges among a million names such as `pkg123456`. An import
+ends when the store is on disk and closed. Ladybug is also given the list of names, which it needs
+and graphstore has to find. To open, Ladybug is read-only with a buffer pool of 64 MB, which is
+faster than its default, and each store is moved first, so that nothing is remembered of it. The
+newer version in the diff has its lines shuffled and one edge in a hundred replaced.
+"""
+
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import ladybug
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+from answers import require
+from contest import Entrant, compete
+from named import GRAPH, Moving, names_of, one_hop
+from results import OURS, Result, Settings
+from shapes import uniform
+
+import graphstore as gs
+
+IMPORT = "CSV of text names to a durable store"
+OPEN = "Open, load, one hop by name"
+DIFF = "Diff of two versions"
+
+
+class Files:
+    """An edge list as CSV, and the folders that it is imported to."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.folder = settings.scratch
+        self.num_nodes, self.src, self.dst = uniform(settings.nodes, np.random.default_rng(0))
+        self.names = names_of(self.num_nodes)
+        self.probe = self.names[self.src[0]].as_py()
+        self.edges = self.write("edges.csv", source=self.src, target=self.dst)
+        self.nodes = self.write("nodes.csv", name=np.arange(self.num_nodes))
+
+    def write(self, file: str, **columns: np.ndarray) -> Path:
+        table = pa.table({column: self.names.take(ids) for column, ids in columns.items()})
+        options = pyarrow.csv.WriteOptions(quoting_style="none")
+        pyarrow.csv.write_csv(table, self.folder / file, options)
+        return self.folder / file
+
+    def emptied(self, library: str) -> Path:
+        shutil.rmtree(folder := self.folder / library, ignore_errors=True)
+        folder.mkdir()
+        return folder
+
+
+def _our_import(folder: Path, files: Files) -> Path:
+    with gs.Store(folder) as store:
+        gs.import_files(store, GRAPH, files.edges)
+    return folder
+
+
+def _our_contents(files: Files, folder: Path) -> list[str]:
+    with gs.Store(folder) as store:
+        return [str(store.load(GRAPH).num_edges), *sorted(one_hop(folder, files.probe)[0])]
+
+
+def _ladybug_import(folder: Path, files: Files) -> Path:
+    with ladybug.Database(folder / GRAPH) as database, ladybug.Connection(database) as connection:
+        connection.execute("CREATE NODE TABLE Node(name STRING PRIMARY KEY)")
+        connection.execute("CREATE REL TABLE Edge(FROM Node TO Node)")
+        connection.execute(f"COPY Node FROM '{files.nodes}' (header=true)")
+        connection.execute(f"COPY Edge FROM '{files.edges}' (header=true)")
+    return folder
+
+
+def _ladybug_hop(folder: Path, name: str) -> tuple[list[str], ladybug.Connection]:
+    """The connection is returned so that closing it is not timed."""
+    database = ladybug.Database(folder / GRAPH, read_only=True, buffer_pool_size=64 << 20)
+    connection = ladybug.Connection(database)
+    rows = connection.execute(f"MATCH (:Node {{name: '{name}'}})-[:Edge]->(b) RETURN b.name")
+    return [target for (target,) in rows.get_all()], connection
+
+
+def _ladybug_contents(files: Files, folder: Path) -> list[str]:
+    targets, connection = _ladybug_hop(folder, files.probe)
+    (count,) = connection.execute("MATCH ()-[e:Edge]->() RETURN count(e)").get_next()
+    return [str(count), *sorted(targets)]
+
+
+IMPORTS = [
+    Entrant(OURS, lambda files: files.emptied(OURS), _our_import, _our_contents),
+    Entrant("Ladybug", lambda files: files.emptied("Ladybug"), _ladybug_import, _ladybug_contents),
+]
+
+
+def _openings(files: Files) -> list[Entrant]:
+    return [
+        Entrant(name, Moving(files.folder / name), hop, lambda _, found: sorted(found[0]))
+        for name, hop in [(OURS, one_hop), ("Ladybug", _ladybug_hop)]
+    ]
+
+
+def _diff(files: Files, store: gs.Store) -> Entrant:
+    rng = np.random.default_rng(1)
+    order, replaced = rng.permutation(len(files.src)), len(files.src) // 100
+    src, dst = files.src[order], files.dst[order]
+    dst[:replaced] = rng.integers(files.num_nodes, size=replaced)
+    old = gs.import_files(store, GRAPH, files.edges)
+    new = gs.import_files(store, GRAPH, files.write("newer.csv", source=src, target=dst))
+
+    # A new edge may happen to equal one that went.
+    gone, come = (src[:replaced].astype(int) << 32 | d[:replaced] for d in (files.dst[order], dst))
+    expected = (Counter(gone.tolist()) - Counter(come.tolist())).total()
+
+    def check(_: Files, counts: dict[str, int]) -> None:
+        require(counts["added_edges"] == counts["removed_edges"] == expected, "the diff is right")
+
+    def run(*_: object) -> dict[str, int]:
+        return gs.diff(store.load(old), store.load(new)).counts
+
+    return Entrant(OURS, lambda _: None, run, check)
+
+
+def measure(settings: Settings) -> Iterator[Result]:
+    if not any(map(settings.wants, [IMPORT, OPEN, DIFF])):
+        return
+    files = Files(settings)
+    graph = f"{files.edges.stat().st_size / 1e6:,.0f} MB of CSV"
+    needs_ladybug = settings.wants(IMPORT) or settings.wants(OPEN)
+    imports = compete(IMPORTS if needs_ladybug else IMPORTS[:1], files, settings)
+    if settings.wants(IMPORT):
+        yield Result(IMPORT, graph, imports, 4)
+    if settings.wants(OPEN):
+        yield Result(OPEN, graph, compete(_openings(files), files.probe, settings), 4)
+    if settings.wants(DIFF):
+        with gs.Store(files.emptied("versions")) as store:
+            costs = compete([_diff(files, store)], files, settings, patience=3)
+        yield Result(DIFF, graph, costs | {"importing one": imports[OURS]})
