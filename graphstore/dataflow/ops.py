@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from graphstore.errors import InputError
-from graphstore.reporting import quoted
+from graphstore.reporting import counted, quoted
 
 Item = TypeVar("Item")
 
@@ -118,6 +118,10 @@ class Body:
         assign(self, "types", _keyed(types, str, "types"))
         assign(self, "_source", _source)
         assign(self, "_constant_sources", _constant_sources or {})
+
+    def __repr__(self) -> str:
+        sizes = {"operator": self.ops, "input": self.inputs, "output": self.outputs}
+        return f"<Body: {', '.join(counted(len(items), noun) for noun, items in sizes.items())}>"
 
 
 def _listed(

@@ -19,6 +19,7 @@ from graphstore.graph.buffers import text_array, to_numpy
 from graphstore.graph.once import once
 from graphstore.kernels.gather import take
 from graphstore.query.unionfind import UnionFind
+from graphstore.reporting import counted
 
 # Raised whenever a rule gives other classes, so that those in a catalog are worked out again.
 RULES_VERSION = 1
@@ -64,6 +65,9 @@ class RefRelations:
         """Each port that is in a class, with the number of that class."""
         numbered = enumerate(self.classes())
         return sorted((*port, number) for number, ports in numbered for port in ports)
+
+    def __repr__(self) -> str:
+        return f"<RefRelations of a model with {counted(len(self._structure.scopes), 'scope')}>"
 
     def _classes_of(self, ports: Collection[Port]) -> list[frozenset[Port]]:
         """The distinct classes that hold any of these ports."""

@@ -13,6 +13,8 @@ from graphstore.kernels.arrays import Ids
 from graphstore.kernels.components import group
 from graphstore.reporting import counted
 
+_LONGEST_SHOWN = 8
+
 
 @dataclass(frozen=True, eq=False)
 class Path:
@@ -37,6 +39,13 @@ class Path:
 
     def __hash__(self) -> int:
         return hash(tuple(self.nodes.tolist()))
+
+    def __repr__(self) -> str:
+        walk = np.append(self.nodes, self.nodes[:1])[: len(self.edges) + 1]
+        if len(walk) <= _LONGEST_SHOWN:
+            return f"<Path: {' -> '.join(map(str, walk))}>"
+        ends = " -> ".join(map(str, [*walk[:3], "...", *walk[-3:]]))
+        return f"<Path of {counted(len(self.edges), 'edge')}: {ends}>"
 
 
 @dataclass(frozen=True, eq=False)

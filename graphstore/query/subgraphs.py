@@ -22,7 +22,7 @@ from graphstore.kernels.induce import Selection, renumber
 from graphstore.kernels.meeting import overlap
 from graphstore.kernels.threads import split, thread_map
 from graphstore.query.reach import Direction, begin_search
-from graphstore.reporting import quoted
+from graphstore.reporting import counted, quoted
 
 # From this share of the nodes up, one pass over the edge list beats reading rows and sorting.
 _SHARE_FOR_FULL_PASS = 1 / 2
@@ -52,6 +52,10 @@ class Subgraph:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(getattr(self, field.name) for field in fields(self))
+
+    def __repr__(self) -> str:
+        size = f"{counted(len(self.nodes), 'node')}, {counted(len(self.edges), 'edge')}"
+        return f"<{type(self).__name__}: {size}>"
 
 
 def subgraph(g: Graph, nodes: NodesLike) -> Subgraph:
