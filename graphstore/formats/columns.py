@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphstore.errors import InputError
+from graphstore.formats.labels import decoded
 from graphstore.formats.sheet import Column, Request
 from graphstore.reporting import counted, quoted
 
@@ -169,7 +170,7 @@ def node_column(
 def _coverage(columns: Sequence[pa.ChunkedArray], linked: pa.Array) -> Callable[[int], int]:
     def count(position: int) -> int:
         try:
-            names = columns[position].cast(linked.type).combine_chunks()
+            names = decoded(columns[position]).cast(linked.type).combine_chunks()
             return int(pc.is_in(linked[:1000], value_set=names).true_count)
         except pa.ArrowException:
             return -1

@@ -94,8 +94,9 @@ def _padded(column: pa.ChunkedArray, nulls: int) -> pa.ChunkedArray:
     if not nulls:
         return column
     whole = column.combine_chunks()
-    # Taking, unlike making new nulls, keeps a dictionary column on its one dictionary.
-    return pa.chunked_array([whole, whole.take(pa.nulls(nulls, pa.int32()))])
+    if pa.types.is_dictionary(column.type):  # Unlike new nulls, these share its one dictionary.
+        return pa.chunked_array([whole, whole.take(pa.nulls(nulls, pa.int32()))])
+    return pa.chunked_array([whole, pa.nulls(nulls, column.type)])
 
 
 def spelled_schema(table: pa.Table, keys: int) -> pa.Schema:

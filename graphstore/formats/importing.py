@@ -15,7 +15,8 @@ from graphstore.formats.options import ReadOptions
 from graphstore.formats.sheet import Sheet
 from graphstore.formats.values import typed
 from graphstore.graph import Graph
-from graphstore.graph.buffers import integers_as_text, to_arrow, to_numpy
+from graphstore.graph.buffers import integers_as_text, joined, to_arrow, to_numpy
+from graphstore.graph.column import take_rows
 from graphstore.graph.internals import label_column
 from graphstore.reporting import counted, note, progress, quoted
 
@@ -156,8 +157,12 @@ def _attributes_by_id(
             f"{table.label} has {counted(len(ids), 'row')} for the ids 0 to {count - 1}\n"
             "With ids=True (--ids) a node table has one row for each id."
         )
-    order = pc.sort_indices(ids)
-    return count, {name: cells.take(order) for name, cells in _attributes([table], None).items()}
+    order, attrs = to_numpy(pc.sort_indices(ids)), _attributes([table], None)
+    return count, {name: _rows_of(cells, order) for name, cells in attrs.items()}
+
+
+def _rows_of(column: pa.ChunkedArray, rows: Any) -> pa.ChunkedArray:
+    return pa.chunked_array([take_rows(joined(column.chunks, column.type), rows)])
 
 
 def _other_columns(sheet: Sheet) -> Attributes:
@@ -196,7 +201,7 @@ def _attributes(sheets: list[Sheet], keep: pa.ChunkedArray | None) -> Attributes
             note(f"only {len(having)} of {len(sheets)} files have {quoted(name)}; the rest is null")
         column = _joined(pieces, name)
         if keep is not None:
-            kept = column.filter(keep)
+            kept = _rows_of(column, np.flatnonzero(to_numpy(keep.combine_chunks())))
             if lost := len(column) - column.null_count - (len(kept) - kept.null_count):
                 note(f"left out {counted(lost, 'value')} of {quoted(name)} on rows with no target")
             column = kept

@@ -23,8 +23,7 @@ def label_cells(sheet: Sheet, position: int) -> pa.ChunkedArray:
         return column
     name = quoted(sheet.name_of(position))
     try:
-        if pa.types.is_dictionary(column.type):
-            column = column.cast(column.type.value_type)
+        column = decoded(column)
         if column.null_count == len(column) or pa.types.is_signed_integer(column.type):
             return _all_null(column) if column.null_count == len(column) else column.cast("int64")
         if pa.types.is_floating(column.type):
@@ -41,6 +40,17 @@ def label_cells(sheet: Sheet, position: int) -> pa.ChunkedArray:
             "Choose other columns with source= and target= (--source, --target)."
         )
     return column
+
+
+def decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The column with any dictionary spelled out."""
+    if not pa.types.is_dictionary(column.type):
+        return column
+    values = column.type.value_type
+    if pa.types.is_string_view(values):  # Polars' categories, which Arrow cannot decode as they are
+        values = pa.large_string()
+        column = column.cast(pa.dictionary(column.type.index_type, values))
+    return column.cast(values)
 
 
 def _all_null(column: pa.ChunkedArray) -> pa.ChunkedArray:

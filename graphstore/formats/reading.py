@@ -140,6 +140,9 @@ def _parts(given: str | Frame, options: ReadOptions) -> Sequence[str | Frame]:
         raise InputError(f"the folder {quoted(given)} holds no data\nName a file to read.")
     if len(filled) < len(parts):
         note(f"{quoted(given)}: skipped {counted(len(parts) - len(filled), 'empty file')}")
+    folders = (folder for part in filled for folder in Path(part).relative_to(given).parts[:-1])
+    if keys := sorted({folder.partition("=")[0] for folder in folders if "=" in folder}):
+        note(f"{quoted(given)} is partitioned by {quoted(keys)}, which did not become attributes")
     return filled
 
 

@@ -10,6 +10,7 @@ from graphstore.errors import InputError
 from graphstore.formats.cells import BLANKS
 from graphstore.formats.dialect import sniff
 from graphstore.formats.exporting import BATCH_ROWS, Export, spelled_batches
+from graphstore.formats.labels import decoded
 from graphstore.formats.limits import LONGEST_LINE, MOST_COLUMNS
 from graphstore.formats.sheet import Request
 from graphstore.formats.values import typed
@@ -80,8 +81,7 @@ def _is_text(type: pa.DataType) -> bool:
 
 
 def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
+    column = decoded(column)
     text = column.cast(_TEXT)
     if pa.types.is_floating(column.type):
         # Arrow writes 2.0 as "2", which would come back as an integer.

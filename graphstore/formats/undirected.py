@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphstore.graph import Graph
-from graphstore.graph.buffers import to_arrow
-from graphstore.graph.internals import label_column
+from graphstore.graph.internals import label_column, parts_of
 from graphstore.kernels.arrays import Ids
 
 
@@ -18,13 +17,13 @@ def mirrored(src: Ids, dst: Ids) -> tuple[Ids, Ids, NDArray[np.intp]]:
 
 def both_ways(graph: Graph) -> Graph:
     src, dst, origins = mirrored(*graph.coo())
-    attrs = graph.edge_attrs
+    attrs = parts_of(graph).edge_attrs
     return Graph.from_edges(
         src,
         dst,
         graph.num_nodes,
         names=label_column(graph),
         node_attrs=graph.node_attrs,
-        edge_attrs=attrs.take(to_arrow(origins)) if attrs.num_columns else None,
+        edge_attrs={name: column.take(origins) for name, column in attrs.items()},
         metadata=graph.metadata,
     )

@@ -69,6 +69,12 @@ def test_a_folder_of_parts_is_one_graph(file):
         gs.read(folder)
 
 
+def test_partitions_are_noted(file, tmp_path, notes):
+    file(TEXT, "year=2024/part-0.csv")
+    assert edges_of(gs.read(tmp_path)) == CHAIN
+    assert "partitioned by ['year']" in notes.text
+
+
 def test_a_list_may_mix_formats(file, tmp_path):
     pq.write_table(pa.table({"src": [1], "dst": [2], "w": [0.5]}), typed := tmp_path / "a.parquet")
     g = gs.read([typed, file("from,to,w,kind\n2,x,3,new\n")])
@@ -115,15 +121,9 @@ def test_typed_endpoints_that_are_no_names(read, src, message):
 @pytest.mark.parametrize(
     ("content", "title"),
     [
-        ('<?xml version="1.0"?>\n<graphml>\n', "GraphML"),
-        ("<graphml>\n".encode("utf-16"), "GraphML"),
-        ('/* made by a tool */\nstrict digraph "x y"\n{\na -> b\n}', "DOT"),
         ("c roads\nc\np sp 2 1\na 1 2 803\n", "DIMACS"),
         ("nodedef>name VARCHAR\na\n", "GDF"),
         ("version https://example.org/v1\noid sha256:ab\nsize 12\n", "a Git LFS pointer"),
-        ('{\n "nodes": [], "links": []}', "JSON"),
-        ('[{"source": "a", "target": "b"}]', "JSON"),
-        ("[[1, 2], [2, 3]]", "JSON"),
         ("graph [\n node [ id 1 ]\n]", "GML"),
         (b"PK\x03\x04", "an archive"),
     ],
@@ -133,9 +133,15 @@ def test_other_formats_are_not_misread_as_tables(read, content, title):
         read(content)
 
 
+@pytest.mark.parametrize("ending", ["parquet", "arrow", "mtx", "graphml", "dot", "json"])
+def test_the_content_tells_the_format(read, tmp_path, ending):
+    gs.write(gs.Graph.from_names([1, 2], [2, 3]), path := tmp_path / f"g.{ending}")
+    assert edges_of(read(path.read_bytes())) == [("1", "2"), ("2", "3")]
+
+
 def test_a_named_format_overrides_the_extension(file):
-    path = file(TEXT, "edges.dot")
-    with pytest.raises(gs.InputError, match="looks like DOT"):
+    path = file(TEXT, "edges.gml")
+    with pytest.raises(gs.InputError, match="looks like GML"):
         gs.read(path)
     assert edges_of(gs.read(path, "csv")) == CHAIN
     with pytest.raises(gs.InputError, match="not a whole Parquet file"):

@@ -8,7 +8,12 @@ import pytest
 import graphstore as gs
 from tests.formats.contents import edges_of, nodes_of
 
-EDGES = {"w": [1.5, 2.0, None], "To": ["b", "c", None], "From": ["a", "b", "lone"]}
+EDGES = {
+    "w": [1.5, 2.0, None],
+    "kind": ["x", None, None],
+    "To": ["b", "c", None],
+    "From": ["a", "b", "lone"],
+}
 NODES = {"size": [1, 2, 3, 4], "name": ["c", "b", "a", "lone"]}
 KINDS = {
     "table": pa.table,
@@ -25,7 +30,7 @@ KINDS = {
 def test_every_kind_of_table(kind):
     g = gs.read(kind(EDGES), nodes=kind(NODES))
     assert (nodes_of(g), edges_of(g)) == (NODES["name"], [("a", "b"), ("b", "c")])
-    assert g.edge_attrs.to_pydict() == {"w": [1.5, 2.0]}
+    assert g.edge_attrs.to_pydict() == {"w": [1.5, 2.0], "kind": ["x", None]}
     assert g.node_attrs.to_pydict() == {"size": [1, 2, 3, 4]}
 
 

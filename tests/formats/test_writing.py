@@ -89,6 +89,32 @@ def test_typed_formats_keep_types_and_metadata(tmp_path, rich, ending):
     assert (back.num_nodes, back.edge_attrs, back.metadata) == (3, rich.edge_attrs, rich.metadata)
 
 
+VIEWS = pa.array(["x", None], pa.string_view())
+
+
+@pytest.mark.parametrize("ending", ["parquet", "arrow"])
+@pytest.mark.parametrize(
+    "column",
+    [
+        VIEWS,
+        pa.DictionaryArray.from_arrays([0, 0], VIEWS[:1]),
+        pa.array([["x"], None], pa.list_(pa.string_view())),
+        pa.array([[[1, 2]], None], pa.list_(pa.list_(pa.int8(), 2), 1)),
+        pa.array([{"a": 2**64 - 1}, None], pa.struct({"a": pa.uint64()})),
+        pa.array([1, None], pa.timestamp("s", "UTC")),
+        pa.array([5, 6]).dictionary_encode(),
+    ],
+    ids=lambda column: str(column.type),
+)
+def test_a_column_keeps_its_values_and_its_type_or_gets_a_note(tmp_path, notes, ending, column):
+    g = gs.Graph.from_edges([0, 1], [1, 0], 3, edge_attrs={"x": column})
+    gs.write(g, path := tmp_path / f"g.{ending}")
+    back = gs.read(path, undirected="both").edge_attrs["x"]
+    assert back.to_pylist() == 2 * column.to_pylist()
+    assert (back.type != column.type) == (f"will read back as {back.type}" in notes.text)
+    assert back.type == column.type or ending == "parquet"
+
+
 def test_what_text_cannot_hold_is_noted(tmp_path, rich, notes):
     gs.write(rich, tmp_path / "g.csv")
     for loss in ("left out 'vector'", "'day' is", "'code' is", "in 'blank'", "'size'", "metadata"):
