@@ -36,9 +36,10 @@ def columns_of(
 
 
 def column_of(values: list[Any], name: str, noun: str) -> Any:
-    """The values as one Arrow array, or as one NumPy array if they are tensors of one shape."""
+    """The values as one Arrow array, or as one NumPy array if they are tensors of one form."""
     try:
-        if len(shapes := {getattr(value, "shape", ()) for value in values}) == 1 and shapes != {()}:
+        forms = {(getattr(value, "shape", ()), getattr(value, "dtype", None)) for value in values}
+        if len(forms) == 1 and forms.pop()[0]:
             return np.stack(values)
         _check_one_kind(values, _DEEPEST)
         return pa.array(values)
@@ -57,6 +58,8 @@ def _check_one_kind(values: list[Any], depth: int) -> None:
     if depth == 0:
         raise ValueError(f"it is nested more than {_DEEPEST} deep")
     given = (value for value in values if value is not None)
+    if kinds == ["datetime"] and len({value.tzinfo is None for value in given}) > 1:
+        raise TypeError("it mixes times with and without a zone")
     if kinds == ["list"]:
         _check_one_kind(list(chain.from_iterable(given)), depth - 1)
     elif kinds == ["dict"]:

@@ -97,6 +97,8 @@ def test_tensors_become_fixed_size_lists():
         [[1.5], [True]],
         [{"k": "a"}, {"k": b"b"}],
         [datetime.date(2020, 1, 1), datetime.datetime(2020, 1, 1, 12)],
+        [datetime.datetime(2020, 1, 1), datetime.datetime(2020, 1, 1, tzinfo=datetime.UTC)],
+        [np.array([1]), np.array(["a"])],
         [2**53 + 1, 0.5],
         [2**70, 1],
         [object(), object()],
