@@ -60,7 +60,7 @@ def _deserves_another_run(name: str, times: dict[str, float], patience: float) -
         return True
     best = min(seconds for other, seconds in times.items() if other != OURS)
     # The first run is cold, which can be most of a short call's time.
-    return times[name] < min(CONTENDING * best + 0.01, 3 * patience)
+    return times[name] < min(CONTENDING * best + 0.01, 2 * patience)
 
 
 def _first_run(entrant: Entrant, workload: Any) -> tuple[float, int | None, Any]:

@@ -124,7 +124,7 @@ def measure(settings: Settings) -> Iterator[Result]:
     if not any(map(settings.wants, [IMPORT, OPEN, DIFF])):
         return
     files = Files(settings)
-    graph = f"{files.edges.stat().st_size / 1e6:,.0f} MB of CSV"
+    graph = f"{len(files.src) / 1e6:g}M edges, {files.edges.stat().st_size / 1e6:.3g} MB as CSV"
     needs_ladybug = settings.wants(IMPORT) or settings.wants(OPEN)
     imports = compete(IMPORTS if needs_ladybug else IMPORTS[:1], files, settings)
     if settings.wants(IMPORT):
