@@ -52,7 +52,7 @@ def build(declared: Declared, request: Request) -> Graph:
     if request.name_from is None:
         _suggest_names(names, node_attrs)
     elif len(names):
-        names = _names_from(request.name_from, names, node_attrs, label)
+        names = names_from(request.name_from, names, node_attrs, label)
     if (pc.max(pc.binary_length(names)).as_py() or 0) > LONGEST_LINE:
         raise InputError(
             f"{label} has a name over the limit of {LONGEST_LINE >> 20} MiB\n"
@@ -118,7 +118,7 @@ def _suggest_names(ids: pa.Array, attrs: Attributes) -> None:
             note(f"name_from={name!r} (--name-from {name}) may give better names than the ids")
 
 
-def _names_from(attribute: str, ids: pa.Array, attrs: Attributes, label: str) -> pa.Array:
+def names_from(attribute: str, ids: pa.Array, attrs: Attributes, label: str) -> pa.Array:
     if attribute not in attrs or pa.types.is_nested(attrs[attribute].type):
         usable = [name for name, column in attrs.items() if not pa.types.is_nested(column.type)]
         advice = f"Give name_from= (--name-from) one of {quoted(usable)}"

@@ -18,7 +18,8 @@ _FURNITURE = re.compile(rb"(?m)^(?:%s|\([0-9]+ rows?\))(?=\r?$)" % _RULE)
 _BORDERS = re.compile(rb"(?m)^ *+\|(.*)\| *+(?=\r?$)")
 _COMMENT_LINES = rb"(?:\s*+[#%][^\r\n]*+)*+\s*+"
 _NAME = rb'(?:(?!->)[^,;|\t"\r\n])++'
-_ARROW_LINES = re.compile(rb"%s(?:%s->%s(?:[\r\n]\s*+|\Z)){2}" % (_COMMENT_LINES, _NAME, _NAME))
+_ARROW_LINE = rb"%s->%s(?:[\r\n]\s*+|\Z)" % (_NAME, _NAME)
+_ARROW_LINES = re.compile(rb"%s%s(?:%s|\Z)" % (_COMMENT_LINES, _ARROW_LINE, _ARROW_LINE))
 
 
 def undecorated(data: bytes, request: Request, label: str) -> tuple[bytes, Request]:

@@ -240,7 +240,7 @@ def _rows(graph: Graph) -> NDArray[Any]:
     if labels is not None and pa.types.is_integer(labels.type) and len(labels):
         numbers = to_numpy(labels)
         if (numbers.min(), numbers.max()) == (1, len(numbers)):
-            return (numbers - 1).astype(ids.dtype)
+            return np.asarray(numbers - 1, ids.dtype)
     if len(ids):
         note("a matrix has no place for names: the node with id i is its row and column i + 1")
     return ids

@@ -13,6 +13,7 @@ from graphstore.errors import InputError
 from graphstore.formats.files import STANDARD_STREAM, PathLike, list_parts, load, path_text
 from graphstore.formats.frames import Frame, is_frame, read_frame
 from graphstore.formats.importing import build_graph
+from graphstore.formats.naming import renamed
 from graphstore.formats.options import ReadOptions, read_options
 from graphstore.formats.registry import Format, format_named, format_to_read
 from graphstore.formats.sheet import Request, Several, Sheet
@@ -111,6 +112,8 @@ def _from_sheets(sheets: list[Sheet], options: ReadOptions) -> Graph:
     read_nodes = None if options.nodes is None else partial(_read_nodes, options.nodes, options)
     graph = build_graph(sheets, options, read_nodes)
     _report(sheets, graph, options)
+    if options.request.name_from is not None:
+        graph = renamed(graph, options.request.name_from)
     # A table cannot say that it is undirected, so only the option itself does.
     return both_ways(graph) if options.given.get("undirected") == "both" else graph
 
@@ -158,6 +161,11 @@ def _read_one(
     format = format or format_to_read(source)
     format.check_options(given, source.label)
     content: Sheet | Graph | Several = format.load().read(source, request)
+    for name in () if isinstance(content, Sheet) else sorted({"header", "nodes", "ids"} & {*given}):
+        raise InputError(
+            f"{source.label} holds a whole graph, and the option {name} (--{name}) is for edge "
+            "tables\nLeave it out."
+        )
     return Several(1, lambda _: content) if isinstance(content, Graph) else content
 
 

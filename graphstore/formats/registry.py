@@ -68,7 +68,7 @@ _DGL = re.escape(b"\x3f\xa1\xb4\x46\xf0\x4f\x2e\xdd")
 _MODELS = ".onnx .textproto .pbtxt .prototxt .txtpb .onnxtxt .onnxtext .onnxjson"
 
 # A folder may mix text and columnar parts, so all tables take the same options.
-_TABLE_OPTIONS = "source target header separator encoding nodes ids num_nodes undirected"
+_TABLE_OPTIONS = "source target header separator encoding nodes ids num_nodes undirected name_from"
 _table = partial(Format, is_table=True, reads=_TABLE_OPTIONS, writes="nodes guard_formulas")
 _GRAPH_OPTIONS = "encoding undirected name_from index"
 _JSON_OPTIONS = f"{_GRAPH_OPTIONS} source target header nodes ids num_nodes"  # It may be a table.

@@ -17,10 +17,10 @@ from graphstore.reporting import quoted
 
 
 def write(g: Graph, path: PathLike, format: str | None = None, **options: Any) -> None:
-    """Write a graph as an edge table, a row per edge in id order.
+    """Write a graph to a file. If writing fails, an older file stays as it was.
 
-    The format and any compression follow the file's name; "-" is standard output, as CSV. A node
-    with no edges gets a row with no target. If writing fails, an older file stays as it was.
+    The format and any compression follow the file's name; "-" is standard output, as CSV. An edge
+    table has a row per edge in id order, and one with no target for a node with no edges. It takes:
 
     - `nodes`: also write a node table to this path. It keeps the ids and the node attributes.
     - `guard_formulas`: put an apostrophe before text that a spreadsheet would run.

@@ -63,7 +63,7 @@ def relation(src, dst, shape, saved, dtype):
 
 
 def heterograph(nodes, edges, saved="coo", dtype="int64"):
-    """`nodes` are (name, count, features); `edges` (name, tail type, head type, src, dst, features)."""
+    """Nodes are (name, count, features), and edges (name, tail, head, src, dst, features)."""
     sizes = [size for _, size, _ in nodes]
     parts = [
         integers(0xDD589FBE35224ABF),

@@ -143,7 +143,11 @@ def test_numbers_in_any_order_stay_names(tmp_path):
 
 
 def test_what_a_matrix_cannot_hold_is_noted(tmp_path, notes):
-    attrs = {"nodes": ["a\n%", "<&>"], "edge_attrs": {"weight": [1, None]}, "node_attrs": {"size": [1, 2]}}
+    attrs = {
+        "nodes": ["a\n%", "<&>"],
+        "edge_attrs": {"weight": [1, None]},
+        "node_attrs": {"size": [1, 2]},
+    }
     g = gs.Graph.from_names(["a\n%", "<&>"], ["<&>", "<&>"], **attrs, metadata={"k": 1})
     gs.write(g, path := tmp_path / "g.mtx")
     for loss in ("['weight', 'size']", "no place for names", "metadata"):

@@ -34,6 +34,17 @@ def test_with_ids_the_rows_may_come_in_any_order(read, file):
         read("0 1\n", ids=True, nodes=file("id,x\n2,c\n0,a\n", "nodes.csv"))
 
 
+@pytest.mark.parametrize("ids", [False, True])
+def test_names_may_come_from_another_column(read, file, ids):
+    nodes = file("Id,Label\n0,Ann\n1,Bo\n2,Bo\n", "nodes.csv")
+    g = read("Source,Target\n2,0\n", nodes=nodes, name_from="Label", ids=ids)
+    assert (nodes_of(g), edges_of(g)) == (["Ann", "Bo (1)", "Bo (2)"], [("Bo (2)", "Ann")])
+    with pytest.raises(gs.InputError, match=r"no node attribute 'label'.*\n.*'Label'"):
+        read("Source,Target\n2,0\n", nodes=nodes, name_from="label", ids=ids)
+    with pytest.raises(gs.InputError, match="Add a node table"):
+        read("Source,Target\n2,0\n", name_from="Label", ids=ids)
+
+
 @pytest.mark.parametrize(
     ("table", "message"),
     [

@@ -96,6 +96,7 @@ def test_every_form_gives_the_same_graph(read, text):
         ("source,target,w,w\na,b,1,2\n", [("a", "b")], {"w": [1], "w_2": [2]}),
         ("source,target,w\na,b\nb,c,2\n", CHAIN, {"w": [None, 2]}),
         ("a b\nc d\n", [("a", "b"), ("c", "d")], {}),
+        ("New York -> Oslo\n", [("New York", "Oslo")], {}),
         ("p->x q\np->y r\n", [("p->x", "q"), ("p->y", "r")], {}),
         ("//a:b //c:d\n", [("//a:b", "//c:d")], {}),
         ("node1 node2\nu v\n", [("node1", "node2"), ("u", "v")], {}),

@@ -1,18 +1,22 @@
 """The files of DGL's `save_graphs`, read without DGL or torch."""
 
-from graphstore.formats.dgl.assembly import assemble, labels_of, note_labels
+from functools import cache
+
+from graphstore.formats.dgl.assembly import assemble
+from graphstore.formats.dgl.labels import Labels
 from graphstore.formats.dgl.layout import open_archive
 from graphstore.formats.files import Source
 from graphstore.formats.sheet import Request, Several
 from graphstore.graph import Graph
+from graphstore.reporting import counted, note
 
 
 def read(source: Source, request: Request) -> Several:
     archive = open_archive(source)
-    note_labels(archive)
+    note(f"read {source.label} as a DGL file of {counted(len(archive), 'graph')}")
+    labels, note_once = Labels(archive), cache(note)
 
     def load(index: int) -> Graph:
-        labels = labels_of(archive, index)
-        return assemble(archive.graph(index), archive.budget, {"labels": labels} if labels else {})
+        return assemble(archive.graph(index), labels.metadata(index), archive.budget, note_once)
 
     return Several(len(archive), load)

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -10,20 +10,20 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from graphstore.formats.dgl.layout import Archive, EdgeType, Heterograph, NodeType
+from graphstore.formats.dgl.layout import EdgeType, Heterograph, NodeType
 from graphstore.formats.limits import BYTES_PER_NODE, Budget
 from graphstore.graph import Graph
 from graphstore.graph.buffers import text_array, to_arrow
-from graphstore.reporting import note, quoted
+from graphstore.reporting import quoted
 
+Note = Callable[[str], None]
 Types = Sequence[NodeType | EdgeType]
 Pieces = dict[int, NDArray[Any]]  # a feature's values, by the number of each type that has it
 
-_UNTYPED = (["_N"], ["_E"], [])
-_BYTES_PER_LABEL = 64  # as a Python object
+_UNTYPED: tuple[list[str], ...] = (["_N"], ["_E"], [])
 
 
-def assemble(graph: Heterograph, budget: Budget, metadata: dict[str, Any]) -> Graph:
+def assemble(graph: Heterograph, metadata: dict[str, Any], budget: Budget, note: Note) -> Graph:
     nodes, edges = graph
     firsts = _firsts(nodes)
     budget.spend(firsts[-1] * BYTES_PER_NODE)
@@ -32,8 +32,8 @@ def assemble(graph: Heterograph, budget: Budget, metadata: dict[str, Any]) -> Gr
         np.concatenate([none, *(kind.src + firsts[kind.ends[0]] for kind in edges)]),
         np.concatenate([none, *(kind.dst + firsts[kind.ends[1]] for kind in edges)]),
         firsts[-1],
-        node_attrs=_attributes(nodes, budget),
-        edge_attrs=_attributes(edges, budget),
+        node_attrs=_attributes(nodes, budget, note),
+        edge_attrs=_attributes(edges, budget, note),
         metadata=metadata,
     )
 
@@ -43,7 +43,7 @@ def _firsts(types: Types) -> list[int]:
     return list(accumulate((kind.size for kind in types), initial=0))
 
 
-def _attributes(types: Types, budget: Budget) -> dict[str, pa.Array]:
+def _attributes(types: Types, budget: Budget, note: Note) -> dict[str, pa.Array]:
     """The `type` column, and one for each feature, with nulls for the types that lack it."""
     is_typed = [kind.name for kind in types] not in _UNTYPED
     columns = {"type": _type_column(types)} if is_typed else {}
@@ -59,7 +59,7 @@ def _attributes(types: Types, budget: Budget) -> dict[str, pa.Array]:
                 name = f"{feature}:{types[next(iter(pieces))].name}"
                 while name in columns or name in features:
                     name += "'"
-                note(f"{quoted(feature)} cannot be one column; see {quoted(name)}")
+                note(f"the feature {quoted(feature)} clashes with another, so it is {quoted(name)}")
             columns[name] = _column(pieces, firsts, budget)
     return columns
 
@@ -90,29 +90,3 @@ def _column(pieces: Pieces, firsts: list[int], budget: Budget) -> pa.Array:
 
 def _bits(is_set: NDArray[np.bool_]) -> pa.Buffer | None:
     return None if is_set.all() else to_arrow(is_set).buffers()[1]
-
-
-def labels_of(archive: Archive, index: int) -> dict[str, Any]:
-    """A graph's row of each label. The first graph gets, whole, those with no row per graph."""
-    labels = {}
-    for name, values in sorted(archive.labels.items()):
-        if values.shape[:1] == (len(archive),):
-            labels[name] = _plain(values[index, ...], archive.budget)
-        elif index == 0:
-            labels[name] = _plain(values, archive.budget)
-    return labels
-
-
-def _plain(values: NDArray[Any], budget: Budget) -> Any:
-    if not values.size:
-        return []
-    budget.spend(values.size * values.ndim * _BYTES_PER_LABEL)
-    return np.ma.array(values, mask=~np.isfinite(values)).tolist()
-
-
-def note_labels(archive: Archive) -> None:
-    for name, values in archive.labels.items():
-        if len(archive) > 1 and values.shape[:1] != (len(archive),):
-            note(f"the label {quoted(name)} has no row for each graph, so graph 0 has all of it")
-        if not np.isfinite(values).all():
-            note(f"the label {quoted(name)} has None for values that are not finite")
