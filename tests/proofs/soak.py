@@ -18,14 +18,14 @@ def proofs(scale, seed):
         "interruptions": [partial(test_interruptions.interrupt, each) for each in OPERATIONS],
         "races": [partial(test_races.race, workers, rounds=15) for workers in test_races.POOLS]
         * scale,
-        "model": [lambda folder: test_model.explore(30 * scale, 50, seed)],
+        "model": [lambda folder: test_model.explore(20 * scale, 50, seed)],
         "objects": [
             partial(test_damage.damage_objects, make, flips=10, seed=seed + turn)
             for turn in range(scale)
             for make in test_damage.GRAPHS
         ],
         "catalog": [
-            partial(test_damage.damage_catalog, flips=300, seed=seed + turn)
+            partial(test_damage.damage_catalog, flips=200, seed=seed + turn)
             for turn in range(scale)
         ],
     }

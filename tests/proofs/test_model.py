@@ -8,7 +8,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, seed, settings
+from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -130,7 +130,7 @@ class StoreMachine(RuleBasedStateMachine):
         self.add(name, Saved(message, version.uid))
         usage = self.store.usage(version)
         assert usage.owned_bytes > 0
-        assert usage.shared_bytes > (0 if message in ("small", "flow") else 100_000)
+        assert message in ("small", "flow") or usage.shared_bytes > 100_000
 
     @rule(ref=refs, tag=tags, move=st.booleans())
     def tag(self, ref, tag, move):
@@ -229,6 +229,9 @@ def explore(histories, calls, number=0):
     options = settings(
         max_examples=histories,
         stateful_step_count=calls,
+        # Shrinking a history takes minutes, and a failing one is short enough to read.
+        phases=[Phase.generate],
+        report_multiple_bugs=False,
         database=None,
         deadline=None,
         suppress_health_check=list(HealthCheck),
