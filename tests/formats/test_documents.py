@@ -113,6 +113,23 @@ def test_the_usual_tool_reads_our_files(folder, format):
     assert sorted(edges) == sorted(zip(src, dst, src, strict=True))
 
 
+def test_real_files_read_back_from_json(corpus, folder):
+    paths = [*corpus.glob("graphml/*"), *corpus.glob("json/*"), *corpus.glob("dot/*googletest*")]
+    assert paths
+    for path in paths:
+        assert_reads_back(gs.read(path), folder, "json")
+
+
+def test_real_files_of_one_graph_agree(corpus):
+    expected = sorted(edges_of(gs.read(corpus / "dot/pipdeptree.dot")))
+    for path, options in {
+        "graphml/networkx-pipdeps.graphml": {},
+        "graphml/igraph-pipdeps.graphml": {"name_from": "name"},
+        "json/networkx-pipdeps.json": {},
+    }.items():
+        assert sorted(edges_of(gs.read(corpus / path, **options))) == expected
+
+
 @pytest.mark.parametrize("format", FORMATS)
 def test_names_and_values_that_mean_something_to_a_format(folder, format, monkeypatch):
     monkeypatch.setattr(spelling, "_BATCH_BYTES", 1)

@@ -68,7 +68,8 @@ def test_strict_and_undirected(read, notes):
 
 
 def test_names_from_labels(read):
-    text = 'digraph { node [label="\\N"]; n0 [label=cc]; n1 [label=cc]; n2 [label=1.50]; n3; n4 [label=""] }'
+    text = 'digraph { node [label="\\N"]; n0 [label=cc]; n1 [label=cc];'
+    text += 'n2 [label=1.50]; n3; n4 [label=""] }'
     assert nodes_of(read(text, name_from="label")) == ["cc (n0)", "cc (n1)", "1.50", "n3", "n4"]
 
 

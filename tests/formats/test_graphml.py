@@ -96,7 +96,8 @@ def test_networkx_gives_an_attribute_a_key_for_each_type(tmp_path):
 
 
 def test_yed_labels_are_found_among_the_graphics(read, notes):
-    shape = '<data key="d6"><y:ShapeNode>\n<y:NodeLabel>{}<y:Model/>\n</y:NodeLabel></y:ShapeNode></data>'
+    shape = '<data key="d6"><y:ShapeNode>\n<y:NodeLabel>{}<y:Model/>'
+    shape += "\n</y:NodeLabel></y:ShapeNode></data>"
     body = "".join(f'<node id="n{i}">{shape.format(text)}</node>' for i, text in enumerate("xx "))
     g = read(document(body, '<key id="d6" for="node"/>'), name_from="label")
     assert nodes_of(g) == ["x (n0)", "x (n1)", "n2"]
@@ -117,7 +118,8 @@ def test_each_edge_may_have_its_own_direction(read):
 
 def test_nested_graphs_are_flattened(read):
     inner = '<graph edgedefault="undirected"><node id="x"/><edge source="x" target="b"/></graph>'
-    body = f'<node id="a">{inner}<data key="k">1</data></node><node id="b"/><edge source="a" target="x"/>'
+    body = f'<node id="a">{inner}<data key="k">1</data></node><node id="b"/>'
+    body += '<edge source="a" target="x"/>'
     g = read(document(body, key("k", "int")))
     assert (nodes_of(g), edges_of(g)) == (["a", "x", "b"], [("x", "b"), ("a", "x"), ("b", "x")])
     assert g.node_attrs["k"].to_pylist() == [1, None, None]

@@ -1,5 +1,7 @@
 import json
 import math
+import random
+from contextlib import suppress
 
 import networkx as nx
 import pandas as pd
@@ -207,7 +209,10 @@ def test_brackets_in_strings_are_not_nesting(load):
         ({"name": "root", "children": [{"name": "leaf"}]}, "not a graph"),
         ([[1, 2], [2], []], "not a graph"),
         ([[0, 1, 0], [0, 0, 1], [0, 0, 0]], "looks like a matrix"),
-        ([{"id": "a", "needs": ["b"]}], "'needs' holds lists"),
+        ([link("a", ["b"])], "'target' holds lists"),
+        ([{"id": 1, "label": "person", "outE": {}}], "no source and target"),
+        ([{"id": 1, "a": "x", "b": "y"}], "no source and target"),
+        ({"data": [{"name": "cars", "url": "cars.json"}]}, "not a graph"),
         ({"nodes": with_ids(1, "1"), "links": []}, "one in quotes and one not"),
         ({"nodes": [{"id": 1}, {}], "links": []}, 'node 2 has no "id"'),
         ({"nodes": NAMED, "links": [link(0, 2)]}, "endpoint 2 is neither"),
@@ -223,3 +228,23 @@ def test_brackets_in_strings_are_not_nesting(load):
 def test_refusals(load, value, message):
     with pytest.raises(gs.InputError, match=message):
         load(value)
+
+
+def mutated(value, rng):
+    """A copy in which some values have been dropped, or replaced by ones of another shape."""
+    if rng.random() < 0.08:
+        return rng.choice([None, 0, 1.5, True, "", "a", [], {}, [[]], [{}], {"id": None}, [value]])
+    if isinstance(value, dict):
+        return {key: mutated(item, rng) for key, item in value.items() if rng.random() > 0.04}
+    return [mutated(item, rng) for item in value] if isinstance(value, list | tuple) else value
+
+
+@pytest.mark.filterwarnings("ignore::graphstore.errors.GraphStoreWarning")
+def test_any_shape_gives_a_graph_or_an_input_error(load):
+    documents = [layout for layout in LAYOUTS.values() if not isinstance(layout, str)]
+    documents += [FRAME.to_dict(orient) for orient in ("records", "list", "split", "dict")]
+    rng, graphs = random.Random(0), 0
+    for document in documents * 25:
+        with suppress(gs.InputError):
+            graphs += isinstance(load(mutated(document, rng)), gs.Graph)
+    assert 0 < graphs < len(documents) * 25

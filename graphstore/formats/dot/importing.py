@@ -30,6 +30,12 @@ from graphstore.reporting import note, progress, quoted, warn
 _CHARSET = re.compile(rb'(?i)\bcharset"?\s*=\s*"?(?:(big-?5)|latin-?1|l1|iso[-_]?8859-1)\b')
 # Graphviz forgets the ids that begin with %, so it is given this byte, which UTF-8 never has.
 _PERCENT = b"\xff"
+_ADVICE = {
+    "16384": "Close it, or break it up with a backslash and a line break.",
+    "memory exhausted": "Split that chain of edges into several statements.",
+    "near": "Correct it there. A name that is a keyword or has punctuation needs double quotes.",
+    "syntax": "Look there for a missing brace, or for a word or comment of over 16 kB.",
+}
 
 
 def read(source: Source, request: Request) -> Several:
@@ -106,10 +112,9 @@ def _parse(text: bytes, label: str) -> dict[str, Any]:
     said = done.stderr.replace(_PERCENT, b"%").decode(errors="replace").strip().splitlines()
     errors = [line.removeprefix("Error: ") for line in said if line.startswith("Error: ")]
     if done.returncode == child.SYNTAX_ERROR or errors:
-        raise InputError(
-            f"{label} is not valid DOT: Graphviz says {quoted((errors or said or [''])[0])}\n"
-            "Correct it there. A name that is a keyword or has punctuation needs double quotes."
-        )
+        cause = (errors or said or [""])[0]
+        advice = next((text for sign, text in _ADVICE.items() if sign in cause), "Correct it.")
+        raise InputError(f"{label} is not valid DOT: Graphviz says {quoted(cause)}\n{advice}")
     if done.returncode:
         raise InputError(
             f"Graphviz stopped with status {done.returncode} on {label}: {quoted(said[-1:])}\n"

@@ -69,7 +69,9 @@ def _graph(body: Body, document: Document, request: Request, label: str) -> Grap
     facts = _attributes(body.graph, document, label)
     declared = Declared(
         label,
-        *map(text_array, (body.nodes.ids, body.src, body.dst)),
+        text_array(body.nodes.ids),
+        text_array(body.src),
+        text_array(body.dst),
         _attributes(body.nodes, document, label),
         _attributes(body.edges, document, label),
         np.array(body.is_undirected, np.bool_),
@@ -109,7 +111,7 @@ def _attributes(elements: Elements, document: Document, label: str) -> Attribute
     check_columns(len(columns) + len(elements.extras), count, label)
     attrs = {}
     for name, column in columns.items():
-        if repeats := len(column.rows) - np.count_nonzero(np.bincount(column.rows, minlength=1)):
+        if repeats := len(column.rows) - len(set(column.rows)):
             note(
                 f"{label}: {quoted(name)} is given again {counted(repeats, 'time')}; the last stays"
             )

@@ -13,7 +13,7 @@ from graphstore.formats.limits import LONGEST_LINE
 from graphstore.reporting import progress, quoted
 
 _STEP = 1 << 20
-_LONGEST_TAG = 4 * LONGEST_LINE  # two names, and their escapes
+_LONGEST_TAG = 2 * LONGEST_LINE  # An edge has two names.
 _ELEMENTS = "graphml key default graph node edge data desc hyperedge locator".split()  # noqa: SIM905
 _YED_LABELS = {"NodeLabel", "EdgeLabel", "Label.Text"}
 _NAMED_ENTITY = re.compile(rb"&(?!(amp|lt|gt|quot|apos);)[A-Za-z_:\x80-\xff][^\s;&<]{0,80};")

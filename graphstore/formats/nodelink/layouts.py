@@ -54,11 +54,11 @@ def graphs_in(document: Any) -> list[Record]:
         return [{**outer, "edges": [], **elements}]
     for key in ("graph", "graphs", "data"):
         inner = document.get(key)
-        found = inner if isinstance(inner, list) else [inner]
+        listed: list[Any] = inner if isinstance(inner, list) else [inner]
         # JSON Graph Format lets a graph do without edges.
-        found = [{"edges": [], **g} if _has_only_nodes(g, key) else g for g in found]
-        if found and all(map(_holds_graph, found)):
-            return found
+        graphs = [{"edges": [], **g} if _has_only_nodes(g, key) else g for g in listed]
+        if graphs and all(map(_holds_graph, graphs)):
+            return graphs
     return []
 
 
@@ -162,7 +162,9 @@ def _merged(record: Record, more: Record) -> Record:
     return record
 
 
-def _edge_records(edges: list[Any], label: str) -> list[Record]:
+def _edge_records(edges: Any, label: str) -> list[Record]:
+    if not isinstance(edges, list):
+        raise InputError(f'{label}: "edges" is {quoted(edges)}\nMake it a list of objects.')
     if kinds(edges) <= {dict}:
         return edges
     records = []

@@ -6,7 +6,13 @@ from typing import Any
 import pyarrow as pa
 
 from graphstore.errors import InputError
-from graphstore.formats.columns import endpoint_columns, find_name, known_pair, node_column
+from graphstore.formats.columns import (
+    endpoint_columns,
+    find_name,
+    known_node_columns,
+    known_pair,
+    node_column,
+)
 from graphstore.formats.nodelink.columns import Fields, column_of, fields_of, names_of
 from graphstore.formats.nodelink.layouts import kinds
 from graphstore.formats.sheet import Request, Sheet
@@ -27,10 +33,30 @@ def sheet_in(document: Any, request: Request, label: str) -> Sheet | None:
         return _sheet(header, [[] for _ in header], request, label)
     if kinds(document) == {dict}:
         fields = fields_of(document, label)
+        _check_are_edges(fields, request, label)
         return _sheet(list(fields), list(fields.values()), request, label) if fields else None
     if kinds(document) == {list} and len(set(map(len, document))) == 1 and document[0]:
         return _from_rows(document, request, label)
     return None
+
+
+def _is_guided(request: Request) -> bool:
+    """Whether the caller has said that this is a table, of edges or of nodes."""
+    return any(it is not None for it in (request.source, request.target, request.linked))
+
+
+def _check_are_edges(fields: Fields, request: Request, label: str) -> None:
+    """The first two keys do for endpoints, but not in objects that look like nodes."""
+    keys = list(fields)
+    if known_pair(keys) or _is_guided(request):
+        return
+    is_nested = any(kinds(values) & {list, dict} for values in fields.values())
+    if is_nested or (len(keys) > 2 and known_node_columns(keys[:1])):
+        raise InputError(
+            f"{label} lists objects with the keys {quoted(keys)}, but no source and target\n"
+            "If they are edges, name those two with source= and target= (--source, --target). "
+            'Else save the graph as {"nodes": [...], "links": [...]}.'
+        )
 
 
 def _from_object(document: dict[str, Any], request: Request) -> Fields | list[Any] | None:
@@ -38,7 +64,7 @@ def _from_object(document: dict[str, Any], request: Request) -> Fields | list[An
     keys, values = list(document), list(document.values())
     rows, header = document.get("data"), document.get("columns")
     if isinstance(rows, list) and kinds(rows) == {dict}:
-        return rows
+        return rows if known_pair(list(rows[0])) or _is_guided(request) else None
     if isinstance(rows, list) and isinstance(header, list) and kinds(rows) == {list}:
         is_even = {len(row) for row in rows} == {len(header)}
         return [dict(zip(map(str, header), row, strict=True)) for row in rows] if is_even else None
