@@ -2,7 +2,7 @@
 
 import sys
 
-from graphstore.cli import main
+from graphstore.cli import main_of_process
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main_of_process())

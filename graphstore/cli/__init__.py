@@ -3,11 +3,26 @@
 No module here imports NumPy, PyArrow, SQLAlchemy or Rich at its top, so that help starts at once.
 """
 
+import gc
 from collections.abc import Sequence
 
-__all__ = ["main"]
+__all__ = ["main", "main_of_process"]
 
 _INTERRUPTED = 130
+# More than the imports make, all of which stay.
+_OBJECTS_PER_COLLECTION = 500_000
+
+
+def main_of_process() -> int:
+    """`main`, in a process that ends with it.
+
+    Searching the imported modules for garbage, as they load and again at exit, would take a fifth
+    of a small query's time.
+    """
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(args: Sequence[str] | None = None) -> int:

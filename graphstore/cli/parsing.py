@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, is_dataclass
 from itertools import groupby
-from typing import Any, get_type_hints
+from typing import Any, get_args, get_type_hints
 
 from typer.core import TyperCommand, TyperGroup, TyperOption
 from typer.models import CommandInfo
@@ -68,7 +68,44 @@ def _with_option_sets(action: Action) -> Action:
     return callback
 
 
+def _converting_simply(parameter: Any, hint: Any) -> Callable[[Any, Any], Any]:
+    """Take text, flags and plain numbers as they are, and leave the rest to Typer.
+
+    Typer imports Pydantic to check any value, which takes longer than most queries.
+    """
+    by_typer = parameter.process_value
+    kind, settings = get_args(hint)
+    is_number = kind in (int, int | None)
+
+    def convert(ctx: Any, value: Any) -> Any:
+        if is_number and isinstance(value, str):
+            if re.fullmatch("[0-9]{1,18}", value) and int(value) >= (settings.min or 0):
+                return int(value)
+        elif (
+            isinstance(value, str | int)
+            or (isinstance(value, list | tuple) and value)
+            or (value in (None, (), []) and not parameter.required)
+        ):
+            return value
+        return by_typer(ctx, value)
+
+    return convert
+
+
+def _off_by_default(flag: Any) -> Any:
+    """Typer checks a flag whose default is None with Pydantic too."""
+    flag.default = False
+    return flag
+
+
 class Command(TyperCommand):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        hints = self.callback.__annotations__
+        parameters: list[Any] = self.params
+        for parameter in parameters:
+            parameter.process_value = _converting_simply(parameter, hints[parameter.name])
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Move the arguments behind `--`, so that a node named `-3` is not taken for an option."""
         valued = {flag for p in self._options(ctx) if not p.is_flag for flag in p.opts}
@@ -87,6 +124,9 @@ class Command(TyperCommand):
             else:
                 ctx.fail(f"Option {word!r} needs a value.")
         return super().parse_args(ctx, [*options, "--", *arguments])
+
+    def get_help_option(self, ctx: Any) -> Any:
+        return _off_by_default(super().get_help_option(ctx))
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         return [*(p.metavar or "" for p in self._arguments()), "[OPTIONS]"]
@@ -119,6 +159,9 @@ class Program(TyperGroup):
         if at and at >= len(args):
             ctx.fail("Missing command.")
         return super().parse_args(ctx, [*args[at : at + 1], *args[:at], *args[at + 1 :]])
+
+    def get_help_option(self, ctx: Any) -> Any:
+        return _off_by_default(super().get_help_option(ctx))
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         commands: list[Any] = list(self.commands.values())

@@ -83,7 +83,8 @@ def as_items(values: Any, name: str) -> Items:
         return _decoded(column, name)
     # A column that Arrow has turned down, such as one of 128-bit integers, may defeat NumPy too.
     is_array = hasattr(values, "__array__") and not hasattr(values, "__arrow_c_stream__")
-    if is_array and not np.ma.is_masked(values):
+    # NumPy is slow to import `ma`, which a plain array has no need of.
+    if type(values) is np.ndarray or (is_array and not np.ma.is_masked(values)):
         values = np.asarray(values)
         if values.ndim == 1 and values.dtype.kind in "biuf":
             return values

@@ -41,6 +41,8 @@ def _several(values: Any, name: str) -> Items:
 
 
 def node_id(parts: Parts, node: Any) -> int:
+    if type(node) is int and parts.names is None and 0 <= node < parts.num_nodes:
+        return node  # The checks below would take longer than a near search does.
     if not is_single(node):
         raise InputError(f"one node is needed here, not {quoted(node)}\nPass one id or one name.")
     node = unwrapped(node)

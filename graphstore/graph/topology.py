@@ -53,6 +53,11 @@ class Layout:
         indptr, indices, edge_ids = self.columns
         return Adjacency(indptr.numpy(), indices.numpy(), edge_ids.numpy())
 
+    @once
+    def shared(self) -> Adjacency:
+        """For kernels only. A caller gets views of its own, since it could reshape these."""
+        return self.adjacency()
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Layout, (self.num_nodes, self.rows, self._others, self._stored)
 

@@ -54,14 +54,19 @@ def damage(where: Path | str, fault: str) -> CorruptError:
 
 
 def object_path(store: Path, digest: str) -> Path:
+    return Path(object_file(store, digest))
+
+
+def object_file(store: Path, digest: str) -> str:
+    """The path as text. A load needs a dozen, and a `Path` costs as much to make as a map."""
     # A store may be somebody else's, and what it says must not lead outside it.
     if not isinstance(digest, str) or not DIGEST.fullmatch(digest):
         raise damage(store, f"{quoted(digest)} is not the name of an object")
-    return store / f"objects/{digest[:2]}/{digest[2:]}"
+    return f"{store}/objects/{digest[:2]}/{digest[2:]}"
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: Path | str) -> Iterator[None]:
     """Give a type to whatever goes wrong while Arrow or the system reads an object."""
     try:
         yield
@@ -79,7 +84,7 @@ def reading(path: Path) -> Iterator[None]:
 
 def open_object(store: Path, digest: str, size: int | None) -> pa.RecordBatch:
     """Map a large object, touching none of its arrays' pages. Read and check any other."""
-    path = object_path(store, digest)
+    path = object_file(store, digest)
     with reading(path):
         if size is not None and size > LARGEST_READ:
             with pa.memory_map(os.fsencode(path)) as file:
@@ -87,7 +92,8 @@ def open_object(store: Path, digest: str, size: int | None) -> pa.RecordBatch:
             if content.size != size:
                 raise damage(path, f"it has {content.size:,} bytes instead of {size:,}")
         else:
-            content = path.read_bytes()
+            with open(path, "rb", buffering=0) as small:  # noqa: PTH123
+                content = small.read()
             if blake3(content).hexdigest() != digest:
                 raise damage(path, "its bytes do not match its hash")
         reader = pa.ipc.open_file(content, options=_ON_THIS_THREAD)

@@ -13,7 +13,7 @@ from graphstore.graph.column import Column, take_rows
 from graphstore.graph.once import once
 from graphstore.kernels.arrays import Ids
 from graphstore.kernels.labels import check_rows
-from graphstore.objects.files import check_object, damage, object_path, open_object, reading
+from graphstore.objects.files import check_object, damage, object_file, open_object, reading
 from graphstore.objects.hashing import hash_values
 from graphstore.objects.manifest import Entry, Key, Location, Manifest, parse_manifest, too_new
 from graphstore.objects.roles import misfit, parts_from
@@ -32,7 +32,7 @@ class Source:
     def __init__(self, store: Path, location: Location) -> None:
         self.store = store
         self.location = location
-        path = object_path(store, location.object)
+        path = object_file(store, location.object)
         # Objects are kept only while the graph is being opened, when many arrays share them.
         self._opened = {location.object: open_object(store, location.object, None)}
         with reading(path):
@@ -61,8 +61,8 @@ class Source:
         for digest in self.manifest.objects:
             check_object(self.store, digest)
 
-    def path_of(self, entry: Entry) -> Path:
-        return object_path(self.store, entry.object or self.location.object)
+    def path_of(self, entry: Entry) -> str:
+        return object_file(self.store, entry.object or self.location.object)
 
     def array(self, entry: Entry) -> pa.Array:
         digest, path = entry.object or self.location.object, self.path_of(entry)
@@ -85,17 +85,17 @@ class Source:
         return Source, (self.store, self.location)
 
 
-def _array_in(batch: pa.RecordBatch, column: int, row: int | None, path: Path) -> pa.Array:
+def _array_in(batch: pa.RecordBatch, column: int, row: int | None, path: str) -> pa.Array:
     if not 0 <= column < batch.num_columns:
         raise damage(path, f"it has no column {column}")
     array = batch.column(column)
     array.validate(full=row is not None)
     if row is None:
         return array
-    if not isinstance(array, pa.LargeListArray) or not 0 <= row < len(array):
+    if not isinstance(array, pa.LargeListArray) or not 0 <= row < len(array) or array.null_count:
         raise damage(path, f"its column {column} holds no list in row {row}")
     # A copy, so that one small graph does not keep the whole of a shared object in memory.
-    return pa.concat_arrays([array.slice(row, 1).flatten()])
+    return pa.concat_arrays([array[row].values])
 
 
 class StoredColumn(Column):

@@ -87,7 +87,7 @@ class Manifest:
         return json.dumps(document, separators=(",", ":")).encode()
 
 
-def parse_manifest(content: bytes, path: Path) -> Manifest:
+def parse_manifest(content: bytes, path: Path | str) -> Manifest:
     try:
         document = json.loads(content)
         check_format(document, FORMAT_VERSION, path)
@@ -105,7 +105,7 @@ def parse_manifest(content: bytes, path: Path) -> Manifest:
         raise damage(path, f"its manifest cannot be read: {quoted(error)}") from None
 
 
-def _parse_entry(fields: dict[str, Any], path: Path) -> Entry | None:
+def _parse_entry(fields: dict[str, Any], path: Path | str) -> Entry | None:
     """None for a derived array that a later release added, which this one can do without."""
     if fields["role"] not in ROLES:
         if fields["primary"]:
@@ -124,14 +124,14 @@ def _typed(fields: dict[str, Any], name: str, kind: Any) -> Any:
     return fields[name]
 
 
-def check_format(document: dict[str, Any], known: int, path: Path) -> None:
+def check_format(document: dict[str, Any], known: int, path: Path | str) -> None:
     if document["format"] != known:
         raise too_new(path, f"format version {quoted(document['format'])}")
     if document["requires"]:
         raise too_new(path, f"the feature {quoted(document['requires'][0])}")
 
 
-def too_new(path: Path, what: str) -> StoreError:
+def too_new(path: Path | str, what: str) -> StoreError:
     return StoreError(
         f"{quoted(str(path))} needs {what}, which this release of graphstore does not know\n"
         "Upgrade graphstore to read it."

@@ -3,7 +3,7 @@
 import numpy as np
 
 from graphstore.graph import Graph
-from graphstore.graph.internals import NodeLike, resolve_node
+from graphstore.graph.internals import NodeLike, layouts, resolve_node
 from graphstore.kernels.gather import take
 from graphstore.kernels.meeting import connects, meet, way_to
 from graphstore.kernels.search import Search
@@ -31,8 +31,8 @@ def shortest_path(g: Graph, source: NodeLike, target: NodeLike) -> Path | None:
         return None
     first_nodes, out_slots = way_to(forward, middle)
     last_nodes, in_slots = way_to(backward, middle)
-    first_edges = take(g.csr().edge_ids, out_slots)
-    last_edges = take(g.csc().edge_ids, in_slots)
+    csr, csc = layouts(g)
+    first_edges, last_edges = take(csr.edge_ids, out_slots), take(csc.edge_ids, in_slots)
     return Path(
         nodes=np.concatenate([first_nodes[:-1], last_nodes[::-1]]),
         edges=np.concatenate([first_edges, last_edges[::-1]]),
@@ -54,7 +54,7 @@ def _from_both_ends(
     g: Graph, source: NodeLike, target: NodeLike, *, keep_levels: bool
 ) -> tuple[Search, Search]:
     ends = np.array([resolve_node(g, source), resolve_node(g, target)], g.index_dtype)
-    csr, csc = g.csr(), g.csc()
+    csr, csc = layouts(g)
     return (
         Search(g.num_nodes, ends[:1], csr, csc, keep_levels=keep_levels),
         Search(g.num_nodes, ends[1:], csc, csr, keep_levels=keep_levels),

@@ -9,6 +9,7 @@ from graphstore.graph.internals import (
     NodeLike,
     NodesLike,
     layout_if_built,
+    layouts,
     resolve_node,
     resolve_nodes,
     whole_number,
@@ -74,11 +75,11 @@ def begin_search(
     The opposite layout speeds up a wide search, but by less than building it would cost.
     """
     if direction == "out":
-        ahead, behind = g.csr(), layout_if_built(g, "csc")
+        ahead, behind = layout_if_built(g, "csr") or g.csr(), layout_if_built(g, "csc")
     elif direction == "in":
-        ahead, behind = g.csc(), layout_if_built(g, "csr")
+        ahead, behind = layout_if_built(g, "csc") or g.csc(), layout_if_built(g, "csr")
     else:
-        ahead, behind = g.csr(), g.csc()
+        ahead, behind = layouts(g)
     return Search(
         g.num_nodes, starts, ahead, behind, both_ways=direction == "both", keep_levels=keep_levels
     )

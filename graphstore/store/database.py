@@ -6,15 +6,15 @@ For the same reason they are short, and no caller's code runs inside one.
 
 import os
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from sqlalchemy import Connection, Engine, NullPool, create_engine
+from sqlalchemy import Connection, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from graphstore.errors import CorruptError, GraphStoreError, StoreError
@@ -46,10 +46,14 @@ def _connect(path: Path, mode: str) -> sqlite3.Connection:
     return sqlite3.connect(file_uri(path, mode), uri=True, isolation_level=None, timeout=0)
 
 
-@lru_cache(maxsize=32)
-def _engine(path: Path, mode: str) -> Engine:
-    """Cached for its compiled statements; it holds no connection."""
-    return create_engine("sqlite://", creator=lambda: _connect(path, mode), poolclass=NullPool)
+_wanted = threading.local()
+# It holds no connection. One serves every store, so that a statement is compiled only once.
+_engine = create_engine("sqlite://", creator=lambda: _connect(*_wanted.file), poolclass=NullPool)
+
+
+def _open(path: Path, mode: str) -> Connection:
+    _wanted.file = path, mode
+    return _engine.connect()
 
 
 def _driver(connection: Connection) -> Any:
@@ -78,8 +82,8 @@ class Database:
     @contextmanager
     def writing(self, *, create: bool = False, foreign_keys: bool = True) -> Iterator[Connection]:
         """The write lock, and a transaction that commits if the block ends normally."""
-        engine = _engine(self.path, "rwc" if create else "rw")
-        with fork_gate.entered(), self._typed_errors(), engine.connect() as connection:
+        mode = "rwc" if create else "rw"
+        with fork_gate.entered(), self._typed_errors(), _open(self.path, mode) as connection:
             with first_in_line(self.path.parent):
                 for setting in (*_WRITER_SETTINGS, f"foreign_keys={foreign_keys:d}"):
                     self._patiently(connection, f"PRAGMA {setting}")
@@ -104,7 +108,7 @@ class Database:
             raise
 
     def _begin(self, mode: str) -> Connection:
-        connection = _engine(self.path, mode).connect()
+        connection = _open(self.path, mode)
         try:
             _driver(connection).execute("BEGIN")
             if not _succeeds(connection, _FIRST_READ, last_try=False):

@@ -18,7 +18,7 @@ GRAPHSTORE = [sys.executable, "-m", "graphstore"]
 def imported_by(*args):
     command = [sys.executable, "-X", "importtime", "-m", "graphstore", *args]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    return {line.rpartition("|")[2].strip().partition(".")[0] for line in log.splitlines()}
+    return {line.rpartition("|")[2].strip() for line in log.splitlines()}
 
 
 @pytest.fixture
@@ -92,7 +92,13 @@ def test_help_imports_nothing_heavy():
     assert not modules & {"numpy", "pyarrow", "sqlalchemy", "rich"}
 
 
-def test_a_query_imports_neither_pandas_nor_alembic(stored):
-    modules = imported_by("cycles", "dag", "--cut")
+@pytest.mark.parametrize("line", ["cycles dag --cut", "descendants dag app --depth 2 --json"])
+def test_a_query_imports_nothing_slow_that_it_can_do_without(stored, line):
+    modules = imported_by(*line.split())
     assert "sqlalchemy" in modules
-    assert not modules & {"pandas", "alembic", "rich"}
+    assert not modules & {"alembic", "pandas", "pyarrow.compute", "pydantic", "rich"}
+
+
+def test_a_file_whose_name_is_not_utf8_can_be_given(table):
+    table(name := os.fsdecode(b"caf\xe9.csv"), "a>b")
+    assert subprocess.check_output([*GRAPHSTORE, "toposort", name]) == b"a\nb\n"
