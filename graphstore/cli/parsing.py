@@ -79,15 +79,11 @@ def _converting_simply(parameter: Any, hint: Any) -> Callable[[Any, Any], Any]:
 
     def convert(ctx: Any, value: Any) -> Any:
         if is_number and isinstance(value, str):
-            if re.fullmatch("[0-9]{1,18}", value) and int(value) >= (settings.min or 0):
-                return int(value)
-        elif (
-            isinstance(value, str | int)
-            or (isinstance(value, list | tuple) and value)
-            or (value in (None, (), []) and not parameter.required)
-        ):
-            return value
-        return by_typer(ctx, value)
+            is_plain = re.fullmatch("[0-9]{1,18}", value) and int(value) >= (settings.min or 0)
+            return int(value) if is_plain else by_typer(ctx, value)
+        if value in (None, (), []):
+            return by_typer(ctx, value) if parameter.required else value
+        return value if isinstance(value, str | int | list | tuple) else by_typer(ctx, value)
 
     return convert
 
