@@ -13,6 +13,7 @@ from graphstore.query.order import is_dag, topological_generations, topological_
 from graphstore.query.paths import has_path, shortest_path
 from graphstore.query.reach import ancestors, descendants, distances
 from graphstore.query.results import Partition, Path
+from graphstore.query.sampling import Sample, sample_neighbors
 from graphstore.query.subgraphs import (
     Subgraph,
     edge_subgraph,
@@ -28,6 +29,7 @@ __all__ = [
     "FusionChecker",
     "Partition",
     "Path",
+    "Sample",
     "Subgraph",
     "UnionFind",
     "ancestors",
@@ -42,6 +44,7 @@ __all__ = [
     "has_path",
     "is_dag",
     "khop_subgraph",
+    "sample_neighbors",
     "shortest_path",
     "strongly_connected_components",
     "subgraph",

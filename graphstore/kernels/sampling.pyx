@@ -1,0 +1,293 @@
+"""The two halves of a hop of neighbour sampling: draw positions in rows, then number the nodes.
+
+Each node draws from a random stream of its own, made from the hop's key and the node's id, so its
+choice does not depend on the rest of the batch. The streams are SplitMix64 (Steele, Lea and
+Flood, 2014). A negative fanout asks for the whole row.
+"""
+
+cimport cython
+from libc.float cimport DBL_MIN
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memset
+
+from graphstore.kernels.common cimport damaged, index_t, outside, prefetch, tick
+from graphstore.kernels.nodeset cimport home_slot
+
+import numpy as np
+
+cdef enum:
+    # In a row up to this long, the positions already drawn are the bits of one word.
+    SHORT_ROW = 64
+    # Below this many nodes per number given out, an entry for every node beats hashing.
+    NODES_PER_HASHED_NUMBER = 8
+    LOOKAHEAD = 32
+
+
+cdef inline uint64_t scrambled(uint64_t bits) noexcept nogil:
+    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9ULL
+    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBULL
+    return bits ^ (bits >> 31)
+
+
+cdef inline uint64_t stream_of(uint64_t key, int64_t node) noexcept nogil:
+    return scrambled(key + scrambled(<uint64_t>node))
+
+
+cdef inline double fraction(uint64_t* stream) noexcept nogil:
+    """Uniform in [0, 1), in steps of 2 ** -53."""
+    stream[0] += 0x9E3779B97F4A7C15ULL
+    return <int64_t>(scrambled(stream[0]) >> 11) / 9007199254740992.0
+
+
+cdef inline int64_t below(uint64_t* stream, int64_t limit) noexcept nogil:
+    return <int64_t>(fraction(stream) * limit)
+
+
+cdef inline int64_t draws_from(int64_t size, int64_t fanout, bint replace) noexcept nogil:
+    """How many are drawn from `size` candidates."""
+    return fanout if fanout >= 0 and size > 0 and (replace or fanout < size) else size
+
+
+cdef int64_t most_draws(const index_t[::1] sizes, int64_t fanout, bint replace) noexcept:
+    cdef int64_t row, total = 0
+    for row in range(sizes.shape[0]):
+        total += draws_from(sizes[row], fanout, replace)
+    return total
+
+
+cdef inline void subset_of_short_row(
+    uint64_t* stream, int64_t size, int64_t count, index_t* picks
+) noexcept nogil:
+    """Write `count` different numbers below `size`, every such set as likely as any other.
+
+    Floyd's method, O(count): draw from 0..last, and take `last` itself in place of a repeat.
+    """
+    cdef uint64_t taken = 0
+    cdef int64_t at, last, pick
+    for at in range(count):
+        last = size - count + at
+        pick = below(stream, last + 1)
+        pick = last if (taken >> pick) & 1 else pick
+        taken |= <uint64_t>1 << pick
+        picks[at] = <index_t>pick
+
+
+cdef inline bint remember(int64_t pick, int64_t[::1] table) noexcept nogil:
+    """Put `pick` in a hash table in which -1 is a free slot, and say whether it is new there."""
+    cdef int64_t mask = table.shape[0] - 1, slot = home_slot(pick, mask)
+    while table[slot] >= 0:
+        if table[slot] == pick:
+            return False
+        slot = (slot + 1) & mask
+    table[slot] = pick
+    return True
+
+
+cdef inline void subset_of_long_row(
+    uint64_t* stream, int64_t size, int64_t count, index_t* picks, int64_t[::1] table
+) noexcept nogil:
+    """The same method, with a hash table of at least `2 * count` slots for the word."""
+    cdef int64_t at, last, pick
+    memset(&table[0], -1, table.shape[0] * sizeof(int64_t))
+    for at in range(count):
+        last = size - count + at
+        pick = below(stream, last + 1)
+        if not remember(pick, table):
+            pick = last
+            remember(pick, table)
+        picks[at] = <index_t>pick
+
+
+def draw_evenly(
+    const index_t[::1] nodes,
+    const index_t[::1] starts,
+    const index_t[::1] sizes,
+    int64_t fanout,
+    bint replace,
+    uint64_t key,
+):
+    """Draw from the rows of `nodes`, which lie at `starts` and have `sizes`, at O(1) a draw.
+
+    Returns each draw's row, as a position in `nodes`, and its slot in the CSR.
+    """
+    cdef int64_t total = most_draws(sizes, fanout, replace)
+    results = np.empty(total, f"i{sizeof(index_t)}"), np.empty(total, f"i{sizeof(index_t)}")
+    cdef index_t[::1] rows = results[0], slots = results[1]
+    largest_subset = 0 if replace or fanout >= np.max(sizes, initial=0) else max(fanout, 0)
+    cdef int64_t[::1] table = np.empty(2 << int(largest_subset).bit_length(), np.int64)
+    cdef int64_t row, size, count, at, done = 0, steps = 0
+    cdef uint64_t stream
+    with nogil:
+        for row in range(nodes.shape[0]):
+            size, stream = sizes[row], stream_of(key, nodes[row])
+            count = draws_from(size, fanout, replace)
+            if replace and fanout >= 0:
+                for at in range(count):
+                    slots[done + at] = <index_t>below(&stream, size)
+            elif count == size:
+                for at in range(count):
+                    slots[done + at] = <index_t>at
+            elif size <= SHORT_ROW:
+                subset_of_short_row(&stream, size, count, &slots[done])
+            else:
+                subset_of_long_row(&stream, size, count, &slots[done], table)
+            for at in range(done, done + count):
+                rows[at] = <index_t>row
+                slots[at] += starts[row]
+            done += count
+            tick(&steps, 1 + count)
+    return results
+
+
+cdef inline void plant(double* tree, const double* weights, int64_t size) noexcept nogil:
+    """Make a tree of sums: entry i is entries 2i and 2i + 1 together, and leaves start at `size`.
+
+    Leaves are shares of the heaviest, so that no sum overflows, and none rounds down to zero.
+    """
+    cdef int64_t at
+    cdef double heaviest = 0
+    for at in range(size):
+        heaviest = max(heaviest, weights[at])
+    for at in range(size):
+        tree[size + at] = max(weights[at] / heaviest, DBL_MIN) if weights[at] > 0 else 0
+    for at in range(size - 1, 0, -1):
+        tree[at] = tree[2 * at] + tree[2 * at + 1]
+
+
+cdef inline int64_t draw_leaf(
+    uint64_t* stream, double* tree, int64_t size, bint replace
+) noexcept nogil:
+    """Choose a leaf in proportion to its weight, which is then zeroed unless `replace`."""
+    cdef double point = fraction(stream) * tree[1]
+    cdef int64_t at = 1, leaf
+    cdef bint right
+    while at < size:
+        at *= 2
+        # The second test keeps rounding from leading into a part that weighs nothing.
+        right = (point >= tree[at]) & (tree[at + 1] > 0)
+        point -= right * tree[at]
+        at += right
+    leaf = at - size
+    if not replace:
+        # Adding up afresh, since subtracting a heavy leaf would lose the light ones.
+        tree[at] = 0
+        while at > 1:
+            at >>= 1
+            tree[at] = tree[2 * at] + tree[2 * at + 1]
+    return leaf
+
+
+def draw_by_weight(
+    const index_t[::1] nodes,
+    const index_t[::1] sizes,
+    const double[::1] weights,
+    int64_t fanout,
+    bint replace,
+    uint64_t key,
+):
+    """Draw from the rows of `nodes`, whose finite weights, none negative, lie end to end.
+
+    Returns the draws as positions in `weights`, never that of a zero. A row costs O(size), and a
+    draw O(log size) more.
+    """
+    result = np.empty(most_draws(sizes, fanout, replace), f"i{sizeof(index_t)}")
+    cdef index_t[::1] picks = result
+    cdef double[::1] tree = np.empty(2 * int(np.max(sizes, initial=1)))
+    cdef int64_t row, size, usable, count, at, start = 0, done = 0, steps = 0
+    cdef uint64_t stream
+    with nogil:
+        for row in range(nodes.shape[0]):
+            size, usable, stream = sizes[row], 0, stream_of(key, nodes[row])
+            for at in range(start, start + size):
+                usable += weights[at] > 0
+            count = draws_from(usable, fanout, replace)
+            if count == usable and not (replace and fanout >= 0):
+                for at in range(start, start + size):
+                    if weights[at] > 0:
+                        picks[done] = <index_t>at
+                        done += 1
+            else:
+                plant(&tree[0], &weights[start], size)
+                for at in range(done, done + count):
+                    picks[at] = <index_t>(start + draw_leaf(&stream, &tree[0], size, replace))
+                done += count
+            start += size
+            tick(&steps, 1 + size + count)
+    return result[:done]
+
+
+@cython.final
+cdef class Numbering:
+    """Numbers a graph's nodes as they first appear, at a cost that follows how many do."""
+
+    cdef int64_t num_nodes, count
+    cdef object members  # The nodes in their order, and room for more.
+    cdef object table    # Number + 1, or 0 in a free slot; linear probing, at most half full.
+    cdef int64_t mask    # The table's size - 1, or 0 once a node's slot is its id.
+
+    def __cinit__(self, int64_t num_nodes, dtype):
+        self.num_nodes = num_nodes
+        self.members = self.table = np.empty(0, dtype)
+
+    def __len__(self):
+        return self.count
+
+    def nodes(self):
+        """The nodes so far, as a view."""
+        return self.members[:self.count]
+
+    def number(self, nodes):
+        """The number of each of `nodes`, which are checked. A new one gets the next."""
+        cdef int64_t most = min(self.count + len(nodes), self.num_nodes)
+        if most >= len(self.members):
+            self.make_room(max(most + 1, 2 * self.count))
+        numbers = np.empty(len(nodes), self.members.dtype)
+        if self.members.itemsize == 4:
+            self.count = enter[int32_t](self, nodes, numbers, self.members, self.table)
+        else:
+            self.count = enter[int64_t](self, nodes, numbers, self.members, self.table)
+        return numbers
+
+    cdef make_room(self, int64_t capacity):
+        known = self.nodes()
+        hashed = capacity * NODES_PER_HASHED_NUMBER < self.num_nodes
+        self.members = np.empty(capacity, known.dtype)
+        self.mask = (2 << int(capacity).bit_length()) - 1 if hashed else 0
+        self.table = np.zeros((self.mask or self.num_nodes) + 1, known.dtype)
+        self.count = 0
+        self.number(known)
+
+
+cdef int64_t enter(
+    Numbering numbering,
+    const index_t[::1] nodes,
+    index_t[::1] numbers,
+    index_t[::1] members,
+    index_t[::1] table,
+) except -1:
+    """Fill in `numbers`, and return the new count. `members` has room for one too many."""
+    cdef int64_t mask = numbering.mask, count = numbering.count, num_nodes = numbering.num_nodes
+    cdef int64_t at, node, slot, entry, steps = 0
+    cdef bint is_new
+    with nogil:
+        for at in range(nodes.shape[0]):
+            if at + LOOKAHEAD < nodes.shape[0]:
+                node = nodes[at + LOOKAHEAD]
+                prefetch(&table[home_slot(node, mask) if mask else node])
+            slot = node = nodes[at]
+            if outside(node, num_nodes):
+                damaged("an edge names a node that does not exist")
+            if mask:
+                slot = home_slot(node, mask)
+                while table[slot] != 0 and members[table[slot] - 1] != node:
+                    slot = (slot + 1) & mask
+            # Whether a node is new cannot be predicted, so nothing here branches on it.
+            entry = table[slot]
+            is_new = entry == 0
+            members[count] = <index_t>node
+            count += is_new
+            entry += is_new * count
+            table[slot] = <index_t>entry
+            numbers[at] = <index_t>(entry - 1)
+            tick(&steps, 1)
+    return count

@@ -1,0 +1,158 @@
+"""Some rows of a column as NumPy numbers: a model's features, and the weights of a draw."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from graphstore.errors import InputError
+from graphstore.graph import Graph
+from graphstore.graph.arguments import as_arrow_column
+from graphstore.graph.attributes import Columns
+from graphstore.graph.buffers import to_numpy
+from graphstore.graph.column import Column, take_rows
+from graphstore.graph.internals import parts_of
+from graphstore.graph.values import decoded
+from graphstore.kernels.arrays import Ids
+from graphstore.reporting import counted, quoted
+
+# The checked weights of these edges.
+WeightsOf = Callable[[Ids], NDArray[np.float64]]
+
+_WEIGHT_ADVICE = "A weight is a finite number from 0 up. Give 0 to an edge that must not be drawn."
+
+
+def feature_array(columns: Columns, name: str, noun: str, rows: int) -> NDArray[Any]:
+    """A column of numbers or tensors as a writable array that nothing else holds."""
+    # Selecting again gathers into new memory, straight from the parent if nothing has yet.
+    array = _column(columns, name, noun).select(np.arange(rows)).arrow()
+    subject = f"the {noun} attribute {quoted(name)}"
+    values, shape = _flattened(array, subject)
+    numbers = to_numpy(values)
+    if len(numbers) and numbers.dtype != bool and values.buffers()[1].is_mutable:
+        start = values.offset * numbers.itemsize
+        numbers = np.frombuffer(values.buffers()[1], numbers.dtype, len(numbers), start)
+    else:
+        numbers = numbers.copy()
+    if not isinstance(array.type, pa.FixedShapeTensorType):
+        return numbers.reshape(shape)
+    axes = array.type.permutation or range(len(array.type.shape))
+    return numbers.reshape(rows, *array.type.shape).transpose(0, *(axis + 1 for axis in axes))
+
+
+def _flattened(array: pa.Array, subject: str) -> tuple[pa.Array, list[int]]:
+    """The numbers inside any depth of lists, and the shape that they form."""
+    shape, whole_type = [len(array)], array.type
+    while True:
+        array = decoded(array)
+        if array.null_count:
+            raise InputError(
+                f"{subject} has a null among the sampled rows\n"
+                "Fill in its nulls with g.with_attrs, or read it from the sample's .graph."
+            )
+        if _holds_numbers(array.type):
+            return array, shape
+        if isinstance(array, pa.FixedSizeListArray):
+            shape.append(array.type.list_size)
+        elif isinstance(array, pa.ListArray | pa.LargeListArray):
+            shape.append(_common_length(array, subject))
+        else:
+            raise InputError(
+                f"{subject} is of the type {whole_type}, not of numbers or tensors\n"
+                "Read it from the sample's .graph, as an Arrow column."
+            )
+        array = array.flatten()
+
+
+def _common_length(lists: pa.Array, subject: str) -> int:
+    lengths = np.diff(to_numpy(lists.offsets)) if len(lists) else np.zeros(1, int)
+    if lengths.min() != lengths.max():
+        raise InputError(
+            f"{subject} has lists of {lengths.min()} to {lengths.max()} values\n"
+            "Pad them to one length, or read it from the sample's .graph."
+        )
+    return int(lengths[0])
+
+
+def _holds_numbers(arrow_type: pa.DataType) -> bool:
+    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)
+    return any(is_kind(arrow_type) for is_kind in kinds)
+
+
+def _column(columns: Columns, name: str, noun: str) -> Column:
+    if not isinstance(name, str) or name not in columns:
+        advice = f"Pass one of {quoted(list(columns))}" if columns else "Add it with g.with_attrs"
+        raise InputError(f"the graph has no {noun} attribute {quoted(name)}\n{advice}.")
+    return columns[name]
+
+
+def weight_reader(g: Graph, weights: Any) -> WeightsOf:
+    """For a column's name or an array. Only the weights that are asked for are read or checked."""
+    gather = _gatherer(g, weights)
+
+    def weights_of(edges: Ids) -> NDArray[np.float64]:
+        values = gather(edges)
+        if isinstance(values, pa.Array):
+            values = _arrow_weights(decoded(values), edges)
+        elif values.dtype.kind not in "biuf":
+            raise InputError(f"the weights are of the type {values.dtype}\n{_WEIGHT_ADVICE}")
+        numbers = np.asarray(values, np.float64)
+        if not (is_fit := (numbers >= 0) & (numbers < np.inf)).all():
+            at = is_fit.argmin()
+            raise InputError(f"edge {edges[at]} has the weight {values[at]}\n{_WEIGHT_ADVICE}")
+        return numbers
+
+    weights_of(np.empty(0, g.index_dtype))  # A wrong type is an error even if nothing is drawn.
+    return weights_of
+
+
+def _gatherer(g: Graph, weights: Any) -> Callable[[Ids], Any]:
+    if isinstance(weights, str):
+        return _column(parts_of(g).edge_attrs, weights, "edge").take
+    if (column := as_arrow_column(weights)) is not None:
+        _check_shape(g, (len(column),))
+        return lambda edges: _take_from_chunks(column, edges)
+    try:
+        array = np.asanyarray(weights)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"the weights cannot be read as an array: {quoted(str(error))}\n"
+            "Pass an edge attribute's name, or an array of numbers on the CPU."
+        ) from None
+    _check_shape(g, array.shape)
+    if type(array) is not np.ndarray and np.ma.isMaskedArray(array):
+        return lambda edges: pa.array(array[edges])
+    return array.__getitem__
+
+
+def _take_from_chunks(column: pa.ChunkedArray, rows: Ids) -> pa.Array:
+    """Arrow's own `take` would first join all the chunks."""
+    if column.num_chunks < 2:
+        return take_rows(column.chunk(0) if column.num_chunks else pa.nulls(0, column.type), rows)
+    starts = np.cumsum([0, *map(len, column.chunks)])
+    order = np.argsort(rows)
+    shares = np.split(rows[order], np.searchsorted(rows[order], starts[1:-1]))
+    pieces = zip(column.chunks, shares, starts[:-1], strict=True)
+    ascending = pa.concat_arrays([take_rows(chunk, ids - start) for chunk, ids, start in pieces])
+    return take_rows(ascending, np.argsort(order))
+
+
+def _check_shape(g: Graph, shape: tuple[int, ...]) -> None:
+    if shape != (g.num_edges,):
+        raise InputError(
+            f"the weights have the shape {shape} but the graph has {counted(g.num_edges, 'edge')}\n"
+            "Pass an edge attribute's name, or an array with a number for each edge."
+        )
+
+
+def _arrow_weights(values: pa.Array, edges: Ids) -> NDArray[Any]:
+    if values.null_count:
+        edge = edges[to_numpy(values.is_null()).argmax()]
+        raise InputError(f"edge {edge} has a null for its weight\n{_WEIGHT_ADVICE}")
+    if pa.types.is_decimal(values.type) or pa.types.is_null(values.type):
+        values = values.cast(pa.float64())
+    if not _holds_numbers(values.type):
+        raise InputError(f"the weights are of the type {values.type}\n{_WEIGHT_ADVICE}")
+    return to_numpy(values)

@@ -1,0 +1,188 @@
+"""Random neighbourhoods of a few nodes, the mini-batches of a graph neural network."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphstore.errors import InputError
+from graphstore.graph import Adjacency, Edges, Graph
+from graphstore.graph.arguments import in_order, unwrapped
+from graphstore.graph.graph import ColumnLike
+from graphstore.graph.internals import (
+    NodesLike,
+    one_of,
+    parts_of,
+    resolve_nodes,
+    select,
+    whole_number,
+)
+from graphstore.graph.once import once
+from graphstore.graph.resolving import is_single
+from graphstore.kernels.arrays import LARGEST_INT32_COUNT, Ids
+from graphstore.kernels.gather import check_ids, row_spans, take
+from graphstore.kernels.sampling import Numbering, draw_by_weight, draw_evenly
+from graphstore.query.cycles import layouts_disagree
+from graphstore.query.features import WeightsOf, feature_array, weight_reader
+from graphstore.query.subgraphs import Subgraph
+from graphstore.reporting import quoted
+
+_ALL = -1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sample(Subgraph):
+    """A sampled neighbourhood: its seeds first, then the nodes and edges that each hop added.
+
+    `num_sampled_nodes` counts the seeds and then each hop's new nodes, and `num_sampled_edges`
+    each hop's edges. Pickled, it holds its own rows of the names and attributes, and no others.
+
+    >>> import graphstore as gs, numpy as np
+    >>> g = gs.Graph.from_edges([0, 1], [1, 2], node_attrs={"x": np.eye(3, dtype=int)})
+    >>> sample = gs.sample_neighbors(g, [2], [5])
+    >>> sample.node_features("x").tolist(), sample.edge_index().tolist()
+    ([[0, 0, 1], [0, 1, 0]], [[1], [0]])
+    """
+
+    num_sampled_nodes: tuple[int, ...]
+    num_sampled_edges: tuple[int, ...]
+
+    @property
+    def seeds(self) -> Ids:
+        """The parent's ids of the seeds, with which `nodes` begins."""
+        return self.nodes[: self.num_sampled_nodes[0]]
+
+    @once
+    def hops(self) -> tuple[Edges, ...]:
+        """The `Edges` of each hop from the seeds outwards, all in the parent's ids."""
+        src, dst = (take(self.nodes, ends) for ends in self.graph.coo())
+        src.flags.writeable = dst.flags.writeable = False
+        spans = pairwise(accumulate(self.num_sampled_edges, initial=0))
+        return tuple(Edges(src[a:b], dst[a:b], self.edges[a:b]) for a, b in spans)
+
+    def edge_index(self) -> NDArray[np.int64]:
+        """A new int64 array of two rows: the sources and the targets, in the sample's own ids."""
+        return np.stack(self.graph.coo(), dtype=np.int64)
+
+    def node_features(self, name: str) -> NDArray[Any]:
+        """A node attribute of numbers or tensors as a new array, a row for each of `nodes`."""
+        return feature_array(parts_of(self.graph).node_attrs, name, "node", len(self.nodes))
+
+    def edge_features(self, name: str) -> NDArray[Any]:
+        """An edge attribute of numbers or tensors as a new array, a row for each of `edges`."""
+        return feature_array(parts_of(self.graph).edge_attrs, name, "edge", len(self.edges))
+
+
+def sample_neighbors(
+    g: Graph,
+    seeds: NodesLike,
+    fanouts: int | Iterable[int],
+    *,
+    direction: Literal["in", "out"] = "in",
+    replace: bool = False,
+    weights: ColumnLike = None,
+    seed: int | None = None,
+) -> Sample:
+    """Draw `fanouts[0]` edges into each seed, `fanouts[1]` into each node that is new, and so on.
+
+    `seeds` are ids, names or a mask, and a repeat is an `InputError`. A node is expanded once, in
+    the hop after it is first reached. A fanout of -1 takes every edge. With `direction="out"` the
+    edges out of a node are drawn; either way they point as they do in `g`.
+
+    A node with fewer edges than the fanout gives them all. With `replace`, any node that has an
+    edge gives exactly the fanout, and an edge drawn twice is in the sample twice.
+
+    `weights` is an edge attribute's name or an array. Each draw is in proportion to the weights
+    of the edges still to be had, and an edge of weight 0 is never taken. Meeting a negative,
+    infinite, NaN or null weight is an `InputError`.
+
+    What a node draws depends only on `seed`, the hop and its own edges. None is a fresh seed.
+
+    >>> import graphstore as gs
+    >>> g = gs.Graph.from_edges([1, 2, 3, 4, 4, 4], [0, 0, 0, 1, 2, 3])
+    >>> sample = gs.sample_neighbors(g, [0], [2, -1], seed=7)
+    >>> sample.num_sampled_nodes, sample.hops[1].src.tolist()
+    ((1, 2, 1), [4, 4])
+    """
+    numbering = _numbered_seeds(g, seeds)
+    fanouts = _checked_fanouts(fanouts)
+    inward = one_of(direction, "direction", ("in", "out")) == "in"
+    keys = _hop_keys(seed, len(fanouts))
+    weights_of = None if weights is None else weight_reader(g, weights)
+    rows = g.csc() if inward else g.csr()
+
+    node_counts, expanded = [len(numbering)], 0
+    hops: list[tuple[Ids, Ids, Ids]] = []  # Each edge's expanded end, its other end, and its id.
+    for fanout, key in zip(fanouts, keys, strict=True):
+        frontier = numbering.nodes()[expanded:]
+        owners, slots = _draw(rows, frontier, fanout, bool(replace), weights_of, key)
+        owners += expanded
+        expanded += len(frontier)
+        others = numbering.number(take(rows.indices, slots))
+        hops.append((owners, others, take(rows.edge_ids, slots)))
+        node_counts.append(len(numbering) - expanded)
+
+    nodes = numbering.nodes().copy()
+    near, far, edges = (np.concatenate([nodes[:0], *(hop[i] for hop in hops)]) for i in range(3))
+    check_ids(edges, g.num_edges)
+    graph = select(g, nodes, edges, *((far, near) if inward else (near, far)))
+    return Sample(graph, nodes, edges, tuple(node_counts), tuple(len(hop[0]) for hop in hops))
+
+
+def _draw(
+    rows: Adjacency, nodes: Ids, fanout: int, replace: bool, weights_of: WeightsOf | None, key: int
+) -> tuple[Ids, Ids]:
+    """One hop: the position in `nodes` of each draw's owner, and the draw's slot in `rows`."""
+    num_edges = len(rows.indices)
+    starts, sizes = row_spans(rows.indptr, num_edges, nodes if fanout else nodes[:0])
+    if sizes.sum() > num_edges:
+        raise layouts_disagree()
+    if replace and (draws := fanout * int(np.count_nonzero(sizes))) > LARGEST_INT32_COUNT:
+        raise InputError(
+            f"a fanout of {fanout:,} with replacement would draw {draws:,} edges in one hop\n"
+            "Pass a smaller fanout or fewer seeds, or -1 to take every edge once."
+        )
+    if not sizes.any():
+        return np.empty(0, nodes.dtype), np.empty(0, nodes.dtype)
+    fanout = fanout if replace else min(fanout, num_edges)
+    if weights_of is None:
+        return draw_evenly(nodes, starts, sizes, fanout, replace, key)
+    owners, slots = draw_evenly(nodes, starts, sizes, _ALL, False, key)
+    candidates = take(rows.edge_ids, slots)
+    check_ids(candidates, num_edges)
+    picks = draw_by_weight(nodes, sizes, weights_of(candidates), fanout, replace, key)
+    return take(owners, picks), take(slots, picks)
+
+
+def _numbered_seeds(g: Graph, seeds: NodesLike) -> Numbering:
+    ids = resolve_nodes(g, seeds, mask=True)
+    if isinstance(seeds, set | frozenset):
+        ids = np.sort(ids)  # A set of names iterates in another order in every process.
+    numbering = Numbering(g.num_nodes, g.index_dtype)
+    numbers = numbering.number(ids)
+    if len(numbering) < len(ids):
+        repeat = ids[np.argmax(numbers != np.arange(len(ids)))]
+        raise InputError(
+            f"node {quoted(g.names_of(repeat)[0])} (id {repeat}) is a seed more than once\n"
+            "List each once; np.unique(seeds, return_inverse=True) also gives each one's row."
+        )
+    return numbering
+
+
+def _checked_fanouts(fanouts: Any) -> list[int]:
+    listed = [fanouts] if is_single(fanouts) else in_order(fanouts, "fanouts")
+    return [
+        whole_number(unwrapped(fanout), f"fanouts[{hop}]", least=_ALL)
+        for hop, fanout in enumerate(listed)
+    ]
+
+
+def _hop_keys(seed: int | None, hops: int) -> list[int]:
+    # Given None, this asks the system each time, so forked workers have no state in common.
+    sequence = np.random.SeedSequence(
+        seed if seed is None else whole_number(unwrapped(seed), "seed")
+    )
+    return list(map(int, sequence.generate_state(hops, np.uint64)))
