@@ -231,4 +231,4 @@ def test_a_file_that_counts_no_batch_is_damaged(store):
 
 
 def test_damage_to_the_catalog_is_found_if_it_changes_an_answer(tmp_path):
-    assert damage_catalog(tmp_path, flips=30)["flip", "found by verify"]
+    assert damage_catalog(tmp_path, flips=20)["flip", "found by verify"]

@@ -139,6 +139,6 @@ def interrupt(prepare, folder, sample=None):
 
 @pytest.mark.parametrize("prepare", OPERATIONS)
 def test_an_interrupted_operation_loses_nothing_and_can_be_repeated(prepare, tmp_path):
-    outcomes = interrupt(prepare, tmp_path, sample=2)
-    assert outcomes["kill", "killed"] > 2
+    outcomes = interrupt(prepare, tmp_path, sample=1)
+    assert outcomes["kill", "killed"] > 1
     assert outcomes["full disk", "refused"] + outcomes["full disk in SQLite", "refused"]

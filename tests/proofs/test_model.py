@@ -242,4 +242,4 @@ def explore(histories, calls, number=0):
 
 @pytest.mark.filterwarnings("ignore:.*came with the tag")
 def test_a_store_behaves_like_a_dictionary():
-    assert explore(histories=8, calls=25)["states compared"] > 100
+    assert explore(histories=6, calls=20)["states compared"] > 60

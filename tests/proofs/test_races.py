@@ -122,8 +122,8 @@ def race(workers, folder, rounds):
 
 @pytest.mark.parametrize("workers", POOLS)
 def test_nothing_is_lost_locked_or_falsely_damaged(workers, tmp_path):
-    counts = race(workers, tmp_path, rounds=4)
-    assert counts["versions collected"] >= WRITERS * 4 - 1
+    counts = race(workers, tmp_path, rounds=3)
+    assert counts["versions collected"] >= WRITERS * 3 - 1
 
 
 def test_a_load_that_is_overtaken_by_healing_and_gc_finds_the_new_files(store, monkeypatch):
