@@ -111,27 +111,23 @@ def overlap(Search forward not None, Search backward not None):
 
 
 cdef int trace(Search search, int64_t at, Column nodes, Column slots) except -1 nogil:
-    """Write a way from the start to member `at`: its nodes, and its slots in `ahead`.
+    """Write a way from the start to member `at`: its nodes, and its slots in `behind`.
 
     Each step is looked for in the level before it, among the node's neighbours `behind`. That
     costs less than the search did, and spares every search the recording of parents.
     """
     cdef int64_t* members = search.seen.members.items
-    cdef int64_t depth, slot, node
-    cdef int64_t unread_ahead = search.ahead.indices.size, unread_behind = unread_ahead
+    cdef int64_t depth, slot, unread = search.behind.indices.size
     cdef Span row
     put(nodes, slots.size, members[at])
     for depth in reversed(range(slots.size)):
-        node, slot = members[at], -1
-        find_row(search.behind, node, &row, &unread_behind)
+        find_row(search.behind, members[at], &row, &unread)
+        slot = -1
         while at > 0 and not has_mark(&search.level_marks, at):
             at -= 1
         while at > 0 and slot < 0:
             at -= 1
             slot = first_slot(search.behind, row, members[at])
-        if slot >= 0:
-            find_row(search.ahead, members[at], &row, &unread_ahead)
-            slot = first_slot(search.ahead, row, node)
         if slot < 0:
             return damaged("the in-edges and out-edges disagree, or a row is unsorted")
         tick(&search.steps, 1)
@@ -141,7 +137,7 @@ cdef int trace(Search search, int64_t at, Column nodes, Column slots) except -1 
 
 
 def way_to(Search search not None, int64_t node):
-    """The nodes from the start to `node`, which was seen, and the slots of their edges."""
+    """The nodes from the start to `node`, which was seen, and their edges' slots in `behind`."""
     cdef int64_t at, depth = 0
     with nogil:
         for at in range(search.seen.members.size):

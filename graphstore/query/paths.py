@@ -29,10 +29,10 @@ def shortest_path(g: Graph, source: NodeLike, target: NodeLike) -> Path | None:
     middle = meet(forward, backward)
     if middle is None:
         return None
-    first_nodes, out_slots = way_to(forward, middle)
-    last_nodes, in_slots = way_to(backward, middle)
+    first_nodes, in_slots = way_to(forward, middle)
+    last_nodes, out_slots = way_to(backward, middle)
     csr, csc = layouts(g)
-    first_edges, last_edges = take(csr.edge_ids, out_slots), take(csc.edge_ids, in_slots)
+    first_edges, last_edges = take(csc.edge_ids, in_slots), take(csr.edge_ids, out_slots)
     return Path(
         nodes=np.concatenate([first_nodes[:-1], last_nodes[::-1]]),
         edges=np.concatenate([first_edges, last_edges[::-1]]),
