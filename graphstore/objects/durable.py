@@ -46,5 +46,5 @@ def writing_to(store: Path) -> Iterator[None]:
     except OSError as error:
         raise StoreError(
             f"cannot write to {quoted(str(store))}: {error.strerror or error}\n"
-            "What it held is unchanged. Check its free space and permissions, then try again."
+            "Nothing has been lost. Check the path, free space and permissions, then try again."
         ) from error

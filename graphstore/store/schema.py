@@ -9,6 +9,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    text,
 )
 
 REVISION = "0002"
@@ -58,6 +59,8 @@ versions = Table(
     Column("deleted", Text),
     UniqueConstraint("graph_id", "number"),
     Index("versions_by_identity", "identity"),
+    # Also the only second copy of this time, by which an integrity check finds damage to it.
+    Index("versions_by_deletion", "deleted", sqlite_where=text("deleted IS NOT NULL")),
 )
 
 version_objects = Table(

@@ -46,6 +46,9 @@ def upgrade() -> None:
         sa.UniqueConstraint("graph_id", "number"),
     )
     op.create_index("versions_by_identity", "versions", ["identity"])
+    op.create_index(
+        "versions_by_deletion", "versions", ["deleted"], sqlite_where=sa.text("deleted IS NOT NULL")
+    )
     op.create_table(
         "version_objects",
         sa.Column(

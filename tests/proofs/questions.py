@@ -4,6 +4,7 @@ import pickle
 
 import graphstore as gs
 
+SUFFIXES = [".arrow", ".csv", ".parquet", ".graphml", ".dot", ".json", ".mtx"]
 WHOLE_GRAPH = [
     *(repr, gs.describe, gs.is_dag, gs.find_cycle, gs.feedback_edges, gs.condensation),
     *(gs.topological_sort, gs.strongly_connected_components, gs.weakly_connected_components),
@@ -54,12 +55,14 @@ def about_graph(g, sound, folder):
     yield lambda: contents(gs.edge_subgraph(g, edges[::2]).graph)
     yield lambda: gs.khop_subgraph(g, 0, 2, direction="both")
     yield lambda: gs.subgraph_between(g, 0, last)
+    yield lambda: (gs.to_scipy(g).sum(), gs.to_networkx(g))
+    yield lambda: gs.draw(g)
     yield lambda: differences(sound, g)
     yield lambda: differences(g, sound.reverse())
     yield lambda: gs.Store(folder / "other").save("copy", g)
     if isinstance(g, gs.Dataflow):
         yield from about_model(g, sound)
-    for suffix in [".onnx"] if isinstance(g, gs.Dataflow) else [".arrow", ".csv", ".parquet"]:
+    for suffix in [".onnx"] if isinstance(g, gs.Dataflow) else SUFFIXES:
         yield lambda suffix=suffix: gs.write(g, folder / f"export{suffix}")
 
 

@@ -148,10 +148,9 @@ def damage_objects(make, folder, flips, seed=0):
 
 
 def catalog_answers(store):
-    """When a version was deleted is left out: nothing else records that to compare it with."""
     answers = [store.list(), store.list(where={"day": 1}), store.resolve("g@first")]
     for version in every_version(store):
-        answers.append(vars(version) | {"deleted": bool(version.deleted)})
+        answers.append(version)
         if not version.deleted:
             answers += [store.usage(version), pickled_location(store.load(version))]
     relations = store.ref_relations("model")
