@@ -1,6 +1,7 @@
 """A graph from its manifest, its large arrays mapped. It pickles as a reference to them."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -29,14 +30,16 @@ _SIMPLE_TYPES = {"bool", "float", "double", "string", "large_string"} | {
 class Source:
     """A manifest in a store: the way to its arrays, and all that a worker needs to find them."""
 
-    def __init__(self, store: Path, location: Location) -> None:
+    def __init__(self, store: Path, location: Location, home: pa.RecordBatch | None = None) -> None:
+        """`home` is the object that holds the manifest, if the caller has it open."""
         self.store = store
         self.location = location
         path = object_file(store, location.object)
+        home = open_object(store, location.object, None) if home is None else home
         # Objects are kept only while the graph is being opened, when many arrays share them.
-        self._opened = {location.object: open_object(store, location.object, None)}
+        self._opened = {location.object: home}
         with reading(path):
-            content = _array_in(self._opened[location.object], location.column, 0, path)
+            content = _array_in(home, location.column, 0, path)
         if content.type != pa.uint8():
             raise damage(path, "it holds no manifest")
         self.manifest: Manifest = parse_manifest(to_numpy(content).tobytes(), path)
@@ -83,6 +86,17 @@ class Source:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Source, (self.store, self.location)
+
+
+class Sources:
+    """Opens one manifest after another, and reads a bundle once for a run of those in it."""
+
+    def __init__(self, store: Path) -> None:
+        self._store = store
+        self._home = lru_cache(maxsize=1)(lambda digest: open_object(store, digest, None))
+
+    def open(self, location: Location) -> Source:
+        return Source(self._store, location, self._home(location.object))
 
 
 def _array_in(batch: pa.RecordBatch, column: int, row: int | None, path: str) -> pa.Array:

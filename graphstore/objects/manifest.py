@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple, get_type_hints
 
@@ -26,7 +27,7 @@ Key = tuple[str, str]
 
 
 class Location(NamedTuple):
-    """Where a manifest lies: the only row of a column of an object."""
+    """Where a manifest lies: the first row of a column of an object."""
 
     object: str
     column: int
@@ -49,6 +50,7 @@ class Entry(NamedTuple):
 
 
 _ENTRY_TYPES = get_type_hints(Entry)
+_entry_values = itemgetter(*_ENTRY_TYPES)
 
 
 def encoding_for(role: str) -> str:
@@ -115,7 +117,11 @@ def _parse_entry(fields: dict[str, Any], path: Path | str) -> Entry | None:
         raise too_new(path, f"the encoding {quoted(fields['encoding'])}")
     if fields["batch"] != 0:
         raise too_new(path, "objects of several record batches")
-    return Entry._make(_typed(fields, name, kind) for name, kind in _ENTRY_TYPES.items())
+    entry = Entry._make(_entry_values(fields))
+    if not all(map(isinstance, entry, _ENTRY_TYPES.values())):
+        for name, kind in _ENTRY_TYPES.items():
+            _typed(fields, name, kind)
+    return entry
 
 
 def _typed(fields: dict[str, Any], name: str, kind: Any) -> Any:

@@ -28,25 +28,52 @@ _SMALLEST_BLOB_FILE = 4 << 10
 # Loading a graph reads its whole bundle, so these keep that cheap however many are saved at once.
 _BUNDLE_BYTES = 128 << 10
 _BUNDLE_COLUMNS = 256
+_OFFSET_BYTES = 8
+# Opening a bundle costs by the column, so arrays of these types take rows of one that they share.
+_SHARED_TYPES = frozenset(
+    map(pa.type_for_alias, ["int32", "int64", "uint8", "uint64", "float", "double", "string"])
+)
+# Every column is padded with empty lists to the length of the longest.
+_BUNDLE_ROWS = 16
 
 
 @dataclass
 class _Bundle:
-    """Small arrays that share an object, each the one row of a list column."""
+    """Small arrays that share an object, each in a row of a list column."""
 
-    arrays: list[pa.Array] = field(default_factory=list)
+    columns: list[list[pa.Array]] = field(default_factory=list)
+    shared: dict[pa.DataType, int] = field(default_factory=dict)
     array_bytes: int = 0
     digest: str = ""
     size: int = 0
 
-    def add(self, array: pa.Array) -> int:
-        self.arrays.append(array)
-        self.array_bytes += array.get_total_buffer_size()
-        return len(self.arrays) - 1
+    def add(self, array: pa.Array, *, alone: bool = False) -> tuple[int, int]:
+        """Return the array's column and row."""
+        column, kind = len(self.columns), array.type
+        if not alone and kind in _SHARED_TYPES:
+            column = self.shared.setdefault(kind, column)
+        if column == len(self.columns):
+            self.columns.append([])
+        self.columns[column].append(array)
+        if len(self.columns[column]) == _BUNDLE_ROWS:
+            del self.shared[kind]
+        self.array_bytes += array.get_total_buffer_size() + _OFFSET_BYTES
+        return column, len(self.columns[column]) - 1
+
+    def batch(self) -> pa.RecordBatch:
+        height = max(map(len, self.columns))
+        lists = [
+            pa.LargeListArray.from_arrays(
+                to_arrow(np.cumsum([0, *map(len, rows), *[0] * (height - len(rows))])),
+                pa.concat_arrays(rows) if len(rows) > 1 else rows[0],
+            )
+            for rows in self.columns
+        ]
+        return pa.RecordBatch.from_arrays(lists, names=list(map(str, range(len(lists)))))
 
     @property
     def is_full(self) -> bool:
-        return self.array_bytes >= _BUNDLE_BYTES or len(self.arrays) >= _BUNDLE_COLUMNS
+        return self.array_bytes >= _BUNDLE_BYTES or len(self.columns) >= _BUNDLE_COLUMNS
 
 
 class WrittenGraph(NamedTuple):
@@ -87,7 +114,7 @@ class GraphWriter:
             graph._KIND, *counts, json.loads(parts.metadata), misleading, entries, objects
         )
         bundle = self._bundle
-        column = bundle.add(bytes_array(manifest.to_json()))
+        column, _ = bundle.add(bytes_array(manifest.to_json()), alone=True)
         if bundle.is_full:
             self.finish()
         return WrittenGraph(graph._KIND, *counts, manifest.identity(), objects, bundle, column)
@@ -95,36 +122,38 @@ class GraphWriter:
     def finish(self) -> None:
         """Write the bundle that is open."""
         bundle, self._bundle = self._bundle, _Bundle()
-        if bundle.arrays:
-            lists = [
-                pa.LargeListArray.from_arrays(to_arrow(np.array([0, len(array)])), array)
-                for array in bundle.arrays
-            ]
-            batch = pa.RecordBatch.from_arrays(lists, names=list(map(str, range(len(lists)))))
-            bundle.digest, bundle.size = self._write(batch)
-            bundle.arrays.clear()
+        if bundle.columns:
+            bundle.digest, bundle.size = self._write(bundle.batch())
+            bundle.columns.clear()
 
     def _place(self, columns: dict[Key, Column]) -> tuple[dict[Key, Entry], dict[str, int]]:
         """An entry for each array, and the sizes of the objects that they name."""
         large = [key for key, column in columns.items() if self._has_own_file(key, column)]
         filed = dict(thread_map(lambda key: (key, self._file(key, columns[key])), large))
         objects = {str(entry.object): size for entry, size in filed.values()}
-        bundled: dict[Key, tuple[_Bundle, int]] = {}
-        for key, column in columns.items():
-            if key not in filed:
-                if self._bundle.is_full:
-                    self.finish()
-                bundled[key] = self._bundle, self._bundle.add(column.arrow())
+        bundled = self._bundled({key: columns[key].arrow() for key in columns if key not in filed})
         entries = {}
         for key, column in columns.items():
             if key in filed:
                 entries[key] = filed[key][0]
                 continue
-            bundle, position = bundled[key]
-            entries[key] = _entry(key, column, bundle.digest or None, position, row=0)
+            bundle, position, row = bundled[key]
+            entries[key] = _entry(key, column, bundle.digest or None, position, row)
             if bundle.digest:
                 objects[bundle.digest] = bundle.size
         return entries, objects
+
+    def _bundled(self, arrays: dict[Key, pa.Array]) -> dict[Key, tuple[_Bundle, int, int]]:
+        """Each array's bundle, column and row. A graph that can fit in one bundle has only one."""
+        needed = sum(array.get_total_buffer_size() + _OFFSET_BYTES for array in arrays.values())
+        if self._bundle.array_bytes + needed >= _BUNDLE_BYTES:
+            self.finish()
+        places = {}
+        for key, array in arrays.items():
+            if self._bundle.is_full:
+                self.finish()
+            places[key] = self._bundle, *self._bundle.add(array)
+        return places
 
     def _has_own_file(self, key: Key, column: Column) -> bool:
         if isinstance(column, StoredColumn):

@@ -1,16 +1,19 @@
 """Reading versions out of the catalog."""
 
-import difflib
 import json
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Select, bindparam, func, select
+from sqlalchemy import Connection, Select, Text, bindparam, cast, func, literal, select
 
 from graphstore.errors import GraphNotFoundError, InputError
+from graphstore.graph.buffers import text_array
+from graphstore.graph.column import Column
 from graphstore.graph.metadata import metadata_text
+from graphstore.graph.names import Names
 from graphstore.objects.manifest import Location
 from graphstore.reporting import quoted
 from graphstore.store.catalog import Catalog
@@ -20,6 +23,7 @@ from graphstore.store.version import Version
 
 # Well under SQLite's limit on the parameters of one statement.
 _VALUES_PER_QUERY = 500
+_WILDCARD_OR_SURROGATE = re.compile("[*?[\ud800-\udfff]")
 
 
 class Found(NamedTuple):
@@ -53,6 +57,7 @@ _newest_number = (
 EVERY = select(graphs.c.name, versions, _tag_lines.label("tags")).join_from(graphs, versions)
 IS_LIVE = versions.c.deleted.is_(None)
 NEWEST = EVERY.where(IS_LIVE, versions.c.number == _newest_number)
+NEWEST_BY_NAME = NEWEST.order_by(graphs.c.name)
 _HISTORY = EVERY.where(graphs.c.name == bindparam("name")).order_by(versions.c.number.desc())
 _BY_NAME = _HISTORY.where(IS_LIVE).limit(1)
 _BY_NUMBER = _HISTORY.where(versions.c.number == bindparam("number"))
@@ -101,6 +106,29 @@ def resolve(catalog: Catalog, connection: Connection, ref: Ref, *, deleted: bool
     raise _not_found(catalog, connection, ref)
 
 
+def resolve_all(catalog: Catalog, connection: Connection, refs: Collection[Ref]) -> list[Found]:
+    """What `resolve` gives for each, with one query for hundreds of those that are the newest."""
+    newest = {
+        found.version.name: found
+        for batch in in_batches({ref.name for ref in refs})
+        for found in all_of(catalog, connection, NEWEST.where(graphs.c.name.in_(batch)))
+    }
+    return [
+        found
+        if (found := newest.get(ref.name)) and _means_newest(ref, found.version)
+        else resolve(catalog, connection, ref)
+        for ref in refs
+    ]
+
+
+def _means_newest(ref: Ref, newest: Version) -> bool:
+    return (
+        ref.number in (None, newest.number)
+        and ref.uid in (None, newest.uid)
+        and ref.tag in (None, *newest.tags)
+    )
+
+
 def history(
     catalog: Catalog, connection: Connection, name: str, *, deleted: bool = False
 ) -> list[Found]:
@@ -121,9 +149,17 @@ def newest_of_each(
     shown = func.coalesce(_newest_number, last.correlate(graphs).scalar_subquery())
     query = EVERY.where(versions.c.number == shown) if deleted else NEWEST
     with catalog.reading() as connection:
-        rows = connection.execute(query.order_by(graphs.c.name)).all()
-    listed = (_found(catalog, row).version for row in rows)
-    return [v for v in listed if matches(v.name, pattern) and _has_values(v.metadata, wanted)]
+        rows = connection.execute(_narrowed(query, pattern).order_by(graphs.c.name)).all()
+    listed = (_found(catalog, row).version for row in rows if matches(str(row[0]), pattern))
+    return [version for version in listed if not wanted or _has_values(version.metadata, wanted)]
+
+
+def _narrowed(query: Select[Any], pattern: str | None) -> Select[Any]:
+    """Let the index of names pass over those that do not start as the pattern does."""
+    start = _WILDCARD_OR_SURROGATE.split(pattern or "", maxsplit=1)[0]
+    # Names compare by their UTF-8, and no character of it starts with the byte 0xFF.
+    end = cast(literal(start.encode() + b"\xff"), Text)
+    return query.where(graphs.c.name >= start, graphs.c.name < end) if start else query
 
 
 def check_pattern(pattern: str | None) -> None:
@@ -208,8 +244,8 @@ def _not_found(catalog: Catalog, connection: Connection, ref: Ref) -> GraphNotFo
             "Until gc collects them, undelete with all_versions=True (--all-versions) brings them "
             "back."
         )
-    names = map(str, connection.scalars(NEWEST.with_only_columns(graphs.c.name)))
-    near = difflib.get_close_matches(ref.name, list(names))
+    names = connection.scalars(NEWEST.with_only_columns(graphs.c.name)).all()
+    near = Names(Column(text_array(list(map(str, names))))).near(ref.name)
     return GraphNotFoundError(
         f"there is no graph named {quoted(ref.name)} in {quoted(str(catalog.path.parent))}\n"
         + (

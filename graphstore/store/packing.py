@@ -6,7 +6,7 @@ from pathlib import Path
 
 from graphstore.errors import InputError
 from graphstore.objects.files import MissingObjectError, damage
-from graphstore.objects.loading import Source
+from graphstore.objects.loading import Sources
 from graphstore.objects.pack_index import PackedVersion
 from graphstore.objects.pack_writing import PackWriter, writing_pack
 from graphstore.reporting import progress, quoted
@@ -29,9 +29,9 @@ def pack(catalog: Catalog, file: Path, refs: RefLike | Iterable[RefLike] | None)
         chosen = _choose(catalog, wanted)
         try:
             with writing_pack(file) as writer, progress("packing", len(chosen)) as advance:
-                packed = []
+                packed, sources = [], Sources(catalog.path.parent)
                 for found in chosen:
-                    packed.append(_add_version(catalog, writer, found))
+                    packed.append(_add_version(catalog, writer, sources, found))
                     advance(1)
                 writer.add_index(packed)
         except _CollectedError:
@@ -72,10 +72,12 @@ def _choose(catalog: Catalog, refs: list[Ref] | None) -> list[Found]:
     return [by_ref[key] for key in sorted(by_ref)]
 
 
-def _add_version(catalog: Catalog, writer: PackWriter, found: Found) -> PackedVersion:
+def _add_version(
+    catalog: Catalog, writer: PackWriter, sources: Sources, found: Found
+) -> PackedVersion:
     store, version = catalog.path.parent, found.version
     try:
-        source = Source(store, found.location)
+        source = sources.open(found.location)
         if source.manifest.identity() != found.identity:
             raise catalog.damage(f"{quoted(version.ref)} leads to another graph than was saved")
         graph = writer.add_graph(source)

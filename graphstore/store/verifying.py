@@ -13,7 +13,7 @@ from graphstore.errors import CorruptError, GraphStoreError, StoreError
 from graphstore.kernels.threads import thread_map
 from graphstore.objects.checking import GraphChecker
 from graphstore.objects.files import DamagedFileError, MissingObjectError, check_object, object_path
-from graphstore.objects.loading import Source
+from graphstore.objects.loading import Sources
 from graphstore.reporting import progress, quoted
 from graphstore.store import lookup, relations
 from graphstore.store.catalog import Catalog
@@ -137,13 +137,14 @@ class _Comparer:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._graphs = GraphChecker()
+        self._sources = Sources(catalog.path.parent)
         self._record = lru_cache(maxsize=1)(partial(read_record, catalog.path.parent))
 
     def compare(self, found: Found, sizes: dict[str, int]) -> None:
         version, catalog = found.version, self._catalog
         if self._record(found.record).get(version.uid) != described(version, found.location):
             raise catalog.damage("a version's row differs from its record")
-        source = Source(catalog.path.parent, found.location)
+        source = self._sources.open(found.location)
         manifest = source.manifest
         row = version.kind, version.num_nodes, version.num_edges, found.identity
         if row != (manifest.kind, manifest.num_nodes, manifest.num_edges, manifest.identity()):

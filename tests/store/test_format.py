@@ -41,7 +41,10 @@ def test_the_documented_readers_find_every_array(store, tmp_path):
     graphs = {
         "large": random_graph(3_000, 20_000),
         "types": three.with_attrs(nodes=columns_of_every_type()),
-        "spans bundles": three.with_attrs(nodes={f"c{i}": [i, 0, 0] for i in range(300)}),
+        "spans bundles": three.with_attrs(
+            nodes={f"c{i}": pa.array([i, 0, 0], pa.int16()) for i in range(300)}
+        ),
+        "shares columns": three.with_attrs(nodes={f"c{i}": [i, None, 0] for i in range(40)}),
     }
     store.save_many(graphs)
     store.pack(tmp_path / "pack.zip")

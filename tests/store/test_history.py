@@ -1,6 +1,10 @@
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
+from fnmatch import fnmatchcase
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import graphstore as gs
@@ -169,3 +173,32 @@ def test_a_read_only_store_allows_only_dry_runs(deps):
     ):
         with pytest.raises(gs.StoreError, match="read-only"):
             change()
+
+
+def test_a_pattern_finds_the_same_names_through_the_index_as_without(store):
+    names = ["a", "a*", "a[", "a[b]", "ab", "a\U0010ffff", "a\U0010ffffz", "aé", "b", "é", "A", "1"]
+    store.save_many(dict.fromkeys(names, chain(2)))
+    for pattern in [
+        *names,
+        "",
+        "*",
+        "a?",
+        "a[!b]",
+        "[ab]*",
+        "a\U0010ffff*",
+        "a\ud800",
+        "a\0*",
+        "1*",
+    ]:
+        expected = [name for name in sorted(names) if name == pattern or fnmatchcase(name, pattern)]
+        assert [version.name for version in store.list(pattern)] == expected
+
+
+def test_a_small_graph_among_many_is_read_from_one_narrow_file(store):
+    store.save_many({f"g{seed}": random_graph(20, 30, seed) for seed in range(100)})
+    with closing(sqlite3.connect(store.path / "catalog.sqlite")) as catalog:
+        (uses,) = catalog.execute("SELECT count(*) FROM version_objects").fetchone()
+    assert uses == 2 * 100  # A bundle and a record each.
+    files = [pa.ipc.open_file(path.read_bytes()) for path in store.path.glob("objects/*/*")]
+    assert len(files) > 3
+    assert max(len(file.schema) for file in files) < 100
