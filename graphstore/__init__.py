@@ -20,6 +20,7 @@ _LAYERS = {
         "GraphStoreError",
         "GraphStoreWarning",
         "InputError",
+        "MapError",
         "MissingPackageError",
         "NodeNotFoundError",
         "StoreError",

@@ -10,6 +10,7 @@ __all__ = [
     "GraphStoreError",
     "GraphStoreWarning",
     "InputError",
+    "MapError",
     "MissingPackageError",
     "NodeNotFoundError",
     "StoreError",
@@ -54,6 +55,17 @@ class ConflictError(GraphStoreError):
 
 class StoreError(GraphStoreError):
     """The store cannot be opened, read or written."""
+
+
+class MapError(GraphStoreError):
+    """`Store.map` got no result for a graph. `__cause__` is the original exception.
+
+    `ref` is the graph's ref as it was given, or None if the executor itself failed.
+    """
+
+    def __init__(self, message: str, ref: Any = None) -> None:
+        super().__init__(message)
+        self.ref = ref
 
 
 class MissingPackageError(GraphStoreError, ImportError):

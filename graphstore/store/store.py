@@ -2,10 +2,10 @@
 
 import builtins
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from graphstore.dataflow import RefRelations
 from graphstore.errors import InputError, StoreError
@@ -22,6 +22,11 @@ from graphstore.store.requests import request, requests_for
 from graphstore.store.usage import Usage, usage
 from graphstore.store.verifying import Problem, verify
 from graphstore.store.version import Version
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+Result = TypeVar("Result")
 
 
 class Store:
@@ -86,6 +91,23 @@ class Store:
         The graph outlives the store, and pickles as a reference that costs a worker no copy.
         """
         return loading.load(self._catalog, parse_ref(ref), verify=verify)[1]
+
+    def map(
+        self,
+        function: Callable[[Graph], Result],
+        refs: RefLike | Iterable[RefLike] | None = None,
+        *,
+        executor: "Executor | None" = None,
+    ) -> dict[Any, Result]:
+        """Call `function` on each graph, and return the results by ref, as the refs were given.
+
+        No `refs` means the newest version of every graph, by name. A `concurrent.futures` executor
+        is sent references in batches, so its workers must see the store at the same path. The
+        first failure raises `MapError`, which names the graph, and cancels the rest.
+        """
+        from graphstore.store.mapping import map_graphs  # Opening a store need not pay for it.
+
+        return map_graphs(self._catalog, function, refs, executor)
 
     def ref_relations(self, ref: RefLike) -> RefRelations:
         """The ref-relation classes of a stored `Dataflow`, answered from the catalog's indexes.
