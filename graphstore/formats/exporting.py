@@ -14,7 +14,7 @@ from graphstore.formats.sheet import METADATA_KEY
 from graphstore.graph import Graph
 from graphstore.graph.buffers import is_text, to_arrow
 from graphstore.graph.internals import label_column
-from graphstore.kernels.gather import take
+from graphstore.kernels.gather import check_ids
 from graphstore.reporting import counted, note, progress, quoted
 
 BATCH_ROWS = 1 << 18
@@ -68,11 +68,12 @@ def _labels(graph: Graph) -> pa.Array:
 
 def _edge_table(graph: Graph, labels: pa.Array) -> pa.Table:
     """A row for each edge, then one with no target for each node that has no edge."""
-    every_node = np.arange(graph.num_nodes, dtype=graph.index_dtype)
-    src, dst = (take(every_node, ids) for ids in graph.coo())  # checks ids mapped from a store
+    src, dst = graph.coo()
     is_isolated = np.ones(graph.num_nodes, np.bool_)
-    is_isolated[src] = is_isolated[dst] = False
-    isolated = to_arrow(every_node[is_isolated])
+    for ids in src, dst:
+        check_ids(ids, graph.num_nodes)  # They may be mapped from a store.
+        is_isolated[ids] = False
+    isolated = to_arrow(np.flatnonzero(is_isolated).astype(graph.index_dtype))
     if len(isolated):
         note(f"{counted(len(isolated), 'isolated node')}: each is written as a row with no target")
 
@@ -93,7 +94,7 @@ def _edge_table(graph: Graph, labels: pa.Array) -> pa.Table:
 def _padded(column: pa.ChunkedArray, nulls: int) -> pa.ChunkedArray:
     if not nulls:
         return column
-    whole = column.combine_chunks()
+    whole = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()  # That copies.
     if pa.types.is_dictionary(column.type):  # Unlike new nulls, these share its one dictionary.
         return pa.chunked_array([whole, whole.take(pa.nulls(nulls, pa.int32()))])
     return pa.chunked_array([whole, pa.nulls(nulls, column.type)])

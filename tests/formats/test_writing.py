@@ -1,7 +1,9 @@
 import csv
 import datetime
+import tracemalloc
 
 import networkx as nx
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -168,3 +170,26 @@ def test_a_quoted_column_name_does_not_change_the_separator(tmp_path, name):
     gs.write(g, tmp_path / "e.txt", nodes=tmp_path / "n.txt")
     back = gs.read(tmp_path / "e.txt", nodes=tmp_path / "n.txt")
     assert (nodes_of(back), back.node_attrs.column_names) == (["a,b"], [name])
+
+
+def test_writing_a_stored_graph_copies_no_whole_column(store, tmp_path, monkeypatch):
+    edges = 400_000
+    src, dst = np.random.default_rng(0).integers(0, 99, (2, edges))
+    store.save("g", gs.Graph.from_edges(src, dst, 100, edge_attrs={"weight": np.ones(edges)}))
+    g, held, write_batch = store.load("g"), [], pq.ParquetWriter.write_batch
+
+    def watched(writer, batch):
+        held.append(pa.total_allocated_bytes() + tracemalloc.get_traced_memory()[1])
+        write_batch(writer, batch)
+
+    gs.write(gs.Graph.from_edges([0], [1]), tmp_path / "imports.parquet")
+    monkeypatch.setattr(pq.ParquetWriter, "write_batch", watched)
+    monkeypatch.setattr("graphstore.formats.exporting.BATCH_ROWS", 5_000)
+    before = pa.total_allocated_bytes()
+    tracemalloc.start()
+    try:
+        gs.write(g, tmp_path / "edges.parquet")
+    finally:
+        tracemalloc.stop()
+    assert max(held) - before < 2 * edges
+    assert pq.read_metadata(tmp_path / "edges.parquet").num_rows == edges + 1
