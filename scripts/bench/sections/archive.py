@@ -1,0 +1,106 @@
+"""An archive of small graphs
+
+Each graph has 20 named nodes and 30 random edges, and one `save_many` saves them all. Work on the
+whole archive may take at most 15 times as long as on a tenth of it, and loading one graph twice as
+long as in a store of ten. `map` calls `is_dag`. It and `save_many`, which builds both layouts of
+each graph, are timed once.
+"""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from multiprocessing import get_context
+from typing import Any
+
+import answers
+import numpy as np
+import pyarrow as pa
+from results import FLAT, OURS, Cost, Result, Settings
+
+import graphstore as gs
+
+NODES, EDGES = 20, 30
+NAMES = pa.array([f"step-{node}" for node in range(NODES)])
+LOADS = 200
+LINEAR = 1 / 15
+WHOLE = "save_many", "list", "map", "refuse an unknown name"
+ONE = "load one graph", "list one graph by pattern"
+POOLED = "map on a process for each core"
+
+
+def timed(work: Callable[[], Any], rounds: int = 1) -> tuple[Cost, Any]:
+    """The best time. Python's collector stays on, since its work grows with the archive."""
+    times = []
+    for _ in range(rounds):
+        began = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - began)
+    return Cost(min(times)), result
+
+
+class Archive:
+    def __init__(self, count: int, settings: Settings) -> None:
+        self.rounds = min(settings.repeats, 3)
+        self.store = gs.Store(settings.scratch / str(count))
+        self.names = [f"run/{number:07}" for number in range(count)]
+        ends = np.random.default_rng(0).integers(0, NODES, (count, 2, EDGES), np.int32)
+        graphs = {
+            name: gs.Graph.from_edges(src, dst, names=NAMES)
+            for name, (src, dst) in zip(self.names, ends, strict=True)
+        }
+        self.saving, _ = timed(lambda: self.store.save_many(graphs))
+        chosen = np.random.default_rng(1).choice(count, LOADS)
+        self.sample = [self.names[number] for number in chosen]
+        self.expected = {name: gs.is_dag(graphs[name]) for name in self.sample}
+
+    def cost(self, work: str) -> Cost:
+        ways = [lambda: self.saving, self.listing, self.mapping, self.refusing]
+        ways += [lambda: self.each(self.store.load), lambda: self.each(self.store.list)]
+        return dict(zip((*WHOLE, *ONE), ways, strict=True))[work]()
+
+    def listing(self) -> Cost:
+        cost, versions = timed(self.store.list, self.rounds)
+        answers.require([version.name for version in versions] == self.names, "all are listed")
+        return cost
+
+    def mapping(self, pool: ProcessPoolExecutor | None = None) -> Cost:
+        cost, results = timed(lambda: self.store.map(gs.is_dag, executor=pool))
+        agrees = list(results) == self.names and self.expected.items() <= results.items()
+        answers.require(agrees, "map agrees with the graphs in memory")
+        return cost
+
+    def refusing(self) -> Cost:
+        def misspell() -> None:
+            with suppress(gs.GraphNotFoundError):
+                self.store.load("rnu/0000001")
+
+        return timed(misspell, self.rounds)[0]
+
+    def each(self, call: Callable[[str], Any]) -> Cost:
+        """The mean over graphs from all over the archive."""
+        cost, _ = timed(lambda: [call(name) for name in self.sample], self.rounds)
+        return Cost(cost.seconds / len(self.sample))
+
+
+def measure(settings: Settings) -> Iterator[Result]:
+    count = max(settings.nodes // 10, 200)
+    wanted = [work for work in (*WHOLE, *ONE, POOLED) if settings.wants(work)]
+    if not wanted:
+        return
+    ten, tenth, whole = (Archive(size, settings) for size in (10, count // 10, count))
+    for work in wanted:
+        if work == POOLED:
+            yield _pooled(tenth)
+            continue
+        other, name, target = (tenth, "a tenth", LINEAR) if work in WHOLE else (ten, "ten", FLAT)
+        costs = {OURS: whole.cost(work), name: other.cost(work)}
+        yield Result(work, f"{count:,} graphs", costs, target)
+
+
+def _pooled(archive: Archive) -> Result:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with ProcessPoolExecutor(cores, get_context("fork")) as pool:
+        costs = {OURS: archive.mapping(pool), "one process": archive.mapping()}
+    return Result(POOLED, f"{len(archive.names):,} graphs", costs)
