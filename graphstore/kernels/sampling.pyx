@@ -1,4 +1,4 @@
-"""The two halves of a hop of neighbour sampling: draw positions in rows, then number the nodes.
+"""A hop of neighbour sampling: draw slots in rows, read the edges there, and number their ends.
 
 Each node draws from a random stream of its own, made from the hop's key and the node's id, so its
 choice does not depend on the rest of the batch. The streams are SplitMix64 (Steele, Lea and
@@ -11,6 +11,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
 from graphstore.kernels.common cimport damaged, index_t, outside, prefetch, tick
+from graphstore.kernels.columns cimport Span
 from graphstore.kernels.nodeset cimport home_slot
 
 import numpy as np
@@ -20,7 +21,7 @@ cdef enum:
     SHORT_ROW = 64
     # Below this many nodes per number given out, an entry for every node beats hashing.
     NODES_PER_HASHED_NUMBER = 8
-    LOOKAHEAD = 32
+    LOOKAHEAD = 64
 
 
 cdef inline uint64_t scrambled(uint64_t bits) noexcept nogil:
@@ -48,7 +49,8 @@ cdef inline int64_t draws_from(int64_t size, int64_t fanout, bint replace) noexc
     return fanout if fanout >= 0 and size > 0 and (replace or fanout < size) else size
 
 
-cdef int64_t most_draws(const index_t[::1] sizes, int64_t fanout, bint replace) noexcept:
+def count_draws(const index_t[::1] sizes, int64_t fanout, bint replace):
+    """How many draws rows of these sizes give in all, if no edge has the weight 0."""
     cdef int64_t row, total = 0
     for row in range(sizes.shape[0]):
         total += draws_from(sizes[row], fanout, replace)
@@ -56,20 +58,20 @@ cdef int64_t most_draws(const index_t[::1] sizes, int64_t fanout, bint replace) 
 
 
 cdef inline void subset_of_short_row(
-    uint64_t* stream, int64_t size, int64_t count, index_t* picks
+    uint64_t* stream, Span row, int64_t count, index_t* slots
 ) noexcept nogil:
-    """Write `count` different numbers below `size`, every such set as likely as any other.
+    """Write `count` different slots of `row`, every such set as likely as any other.
 
     Floyd's method, O(count): draw from 0..last, and take `last` itself in place of a repeat.
     """
     cdef uint64_t taken = 0
     cdef int64_t at, last, pick
     for at in range(count):
-        last = size - count + at
+        last = row.stop - row.start - count + at
         pick = below(stream, last + 1)
         pick = last if (taken >> pick) & 1 else pick
         taken |= <uint64_t>1 << pick
-        picks[at] = <index_t>pick
+        slots[at] = <index_t>(row.start + pick)
 
 
 cdef inline bint remember(int64_t pick, int64_t[::1] table) noexcept nogil:
@@ -84,18 +86,18 @@ cdef inline bint remember(int64_t pick, int64_t[::1] table) noexcept nogil:
 
 
 cdef inline void subset_of_long_row(
-    uint64_t* stream, int64_t size, int64_t count, index_t* picks, int64_t[::1] table
+    uint64_t* stream, Span row, int64_t count, index_t* slots, int64_t[::1] table
 ) noexcept nogil:
     """The same method, with a hash table of at least `2 * count` slots for the word."""
     cdef int64_t at, last, pick
     memset(&table[0], -1, table.shape[0] * sizeof(int64_t))
     for at in range(count):
-        last = size - count + at
+        last = row.stop - row.start - count + at
         pick = below(stream, last + 1)
         if not remember(pick, table):
             pick = last
             remember(pick, table)
-        picks[at] = <index_t>pick
+        slots[at] = <index_t>(row.start + pick)
 
 
 def draw_evenly(
@@ -105,38 +107,61 @@ def draw_evenly(
     int64_t fanout,
     bint replace,
     uint64_t key,
+    index_t[::1] owners,
+    index_t[::1] slots,
 ):
     """Draw from the rows of `nodes`, which lie at `starts` and have `sizes`, at O(1) a draw.
 
-    Returns each draw's row, as a position in `nodes`, and its slot in the CSR.
+    Writes each draw's owner, as a position in `nodes`, and its slot in the CSR, to arrays of the
+    length that `count_draws` gives.
     """
-    cdef int64_t total = most_draws(sizes, fanout, replace)
-    results = np.empty(total, f"i{sizeof(index_t)}"), np.empty(total, f"i{sizeof(index_t)}")
-    cdef index_t[::1] rows = results[0], slots = results[1]
     largest_subset = 0 if replace or fanout >= np.max(sizes, initial=0) else max(fanout, 0)
     cdef int64_t[::1] table = np.empty(2 << int(largest_subset).bit_length(), np.int64)
-    cdef int64_t row, size, count, at, done = 0, steps = 0
+    cdef int64_t owner, size, count, at, done = 0, steps = 0
     cdef uint64_t stream
+    cdef Span row
     with nogil:
-        for row in range(nodes.shape[0]):
-            size, stream = sizes[row], stream_of(key, nodes[row])
+        for owner in range(nodes.shape[0]):
+            size, stream = sizes[owner], stream_of(key, nodes[owner])
+            row = Span(starts[owner], starts[owner] + size)
             count = draws_from(size, fanout, replace)
             if replace and fanout >= 0:
                 for at in range(count):
-                    slots[done + at] = <index_t>below(&stream, size)
+                    slots[done + at] = <index_t>(row.start + below(&stream, size))
             elif count == size:
                 for at in range(count):
-                    slots[done + at] = <index_t>at
+                    slots[done + at] = <index_t>(row.start + at)
             elif size <= SHORT_ROW:
-                subset_of_short_row(&stream, size, count, &slots[done])
+                subset_of_short_row(&stream, row, count, &slots[done])
             else:
-                subset_of_long_row(&stream, size, count, &slots[done], table)
+                subset_of_long_row(&stream, row, count, &slots[done], table)
             for at in range(done, done + count):
-                rows[at] = <index_t>row
-                slots[at] += starts[row]
+                owners[at] = <index_t>owner
             done += count
             tick(&steps, 1 + count)
-    return results
+
+
+def read_slots(
+    const index_t[::1] indices,
+    const index_t[::1] edge_ids,
+    index_t[::1] slots,
+    index_t[::1] neighbors,
+):
+    """Write the unchecked neighbour in each valid slot of a CSR, and put its edge in its place."""
+    cdef int64_t at, slot, edge, steps = 0
+    if edge_ids.shape[0] != indices.shape[0]:
+        damaged("the edge ids do not match the edges")
+    with nogil:
+        for at in range(slots.shape[0]):
+            if at + LOOKAHEAD < slots.shape[0]:
+                prefetch(&indices[slots[at + LOOKAHEAD]])
+                prefetch(&edge_ids[slots[at + LOOKAHEAD]])
+            slot = slots[at]
+            edge = edge_ids[slot]
+            if outside(edge, edge_ids.shape[0]):
+                damaged("an edge id is out of range")
+            neighbors[at], slots[at] = indices[slot], <index_t>edge
+            tick(&steps, 1)
 
 
 cdef inline void plant(double* tree, const double* weights, int64_t size) noexcept nogil:
@@ -190,7 +215,7 @@ def draw_by_weight(
     Returns the draws as positions in `weights`, never that of a zero. A row costs O(size), and a
     draw O(log size) more.
     """
-    result = np.empty(most_draws(sizes, fanout, replace), f"i{sizeof(index_t)}")
+    result = np.empty(count_draws(sizes, fanout, replace), f"i{sizeof(index_t)}")
     cdef index_t[::1] picks = result
     cdef double[::1] tree = np.empty(2 * int(np.max(sizes, initial=1)))
     cdef int64_t row, size, usable, count, at, start = 0, done = 0, steps = 0
@@ -236,36 +261,34 @@ cdef class Numbering:
         """The nodes so far, as a view."""
         return self.members[:self.count]
 
-    def number(self, nodes):
-        """The number of each of `nodes`, which are checked. A new one gets the next."""
+    def renumber(self, nodes):
+        """Check each of `nodes`, and replace it by its number. A new one gets the next."""
         cdef int64_t most = min(self.count + len(nodes), self.num_nodes)
         if most >= len(self.members):
             self.make_room(max(most + 1, 2 * self.count))
-        numbers = np.empty(len(nodes), self.members.dtype)
         if self.members.itemsize == 4:
-            self.count = enter[int32_t](self, nodes, numbers, self.members, self.table)
+            self.count = enter[int32_t](self, nodes, self.members, self.table)
         else:
-            self.count = enter[int64_t](self, nodes, numbers, self.members, self.table)
-        return numbers
+            self.count = enter[int64_t](self, nodes, self.members, self.table)
 
     cdef make_room(self, int64_t capacity):
         known = self.nodes()
-        hashed = capacity * NODES_PER_HASHED_NUMBER < self.num_nodes
         self.members = np.empty(capacity, known.dtype)
+        if self.count and not self.mask:
+            self.members[:self.count] = known
+            return
+        hashed = capacity * NODES_PER_HASHED_NUMBER < self.num_nodes
         self.mask = (2 << int(capacity).bit_length()) - 1 if hashed else 0
-        self.table = np.zeros((self.mask or self.num_nodes) + 1, known.dtype)
+        # A page of `np.zeros` would fault twice: when it is read, and again when it is written.
+        self.table = np.full((self.mask or self.num_nodes) + 1, 0, known.dtype)
         self.count = 0
-        self.number(known)
+        self.renumber(known.copy())
 
 
 cdef int64_t enter(
-    Numbering numbering,
-    const index_t[::1] nodes,
-    index_t[::1] numbers,
-    index_t[::1] members,
-    index_t[::1] table,
+    Numbering numbering, index_t[::1] nodes, index_t[::1] members, index_t[::1] table
 ) except -1:
-    """Fill in `numbers`, and return the new count. `members` has room for one too many."""
+    """Renumber `nodes`, and return the new count. `members` has room for one too many."""
     cdef int64_t mask = numbering.mask, count = numbering.count, num_nodes = numbering.num_nodes
     cdef int64_t at, node, slot, entry, steps = 0
     cdef bint is_new
@@ -288,6 +311,6 @@ cdef int64_t enter(
             count += is_new
             entry += is_new * count
             table[slot] = <index_t>entry
-            numbers[at] = <index_t>(entry - 1)
+            nodes[at] = <index_t>(entry - 1)
             tick(&steps, 1)
     return count

@@ -24,7 +24,13 @@ from graphstore.graph.once import once
 from graphstore.graph.resolving import is_single
 from graphstore.kernels.arrays import LARGEST_INT32_COUNT, Ids
 from graphstore.kernels.gather import check_ids, row_spans, take
-from graphstore.kernels.sampling import Numbering, draw_by_weight, draw_evenly
+from graphstore.kernels.sampling import (
+    Numbering,
+    count_draws,
+    draw_by_weight,
+    draw_evenly,
+    read_slots,
+)
 from graphstore.query.cycles import layouts_disagree
 from graphstore.query.features import WeightsOf, feature_array, weight_reader
 from graphstore.query.subgraphs import Subgraph
@@ -112,49 +118,76 @@ def sample_neighbors(
     inward = one_of(direction, "direction", ("in", "out")) == "in"
     keys = _hop_keys(seed, len(fanouts))
     weights_of = None if weights is None else weight_reader(g, weights)
-    rows = g.csc() if inward else g.csr()
-
-    node_counts, expanded = [len(numbering)], 0
-    hops: list[tuple[Ids, Ids, Ids]] = []  # Each edge's expanded end, its other end, and its id.
-    for fanout, key in zip(fanouts, keys, strict=True):
-        frontier = numbering.nodes()[expanded:]
-        owners, slots = _draw(rows, frontier, fanout, bool(replace), weights_of, key)
-        owners += expanded
-        expanded += len(frontier)
-        others = numbering.number(take(rows.indices, slots))
-        hops.append((owners, others, take(rows.edge_ids, slots)))
-        node_counts.append(len(numbering) - expanded)
-
-    nodes = numbering.nodes().copy()
-    near, far, edges = (np.concatenate([nodes[:0], *(hop[i] for hop in hops)]) for i in range(3))
-    check_ids(edges, g.num_edges)
+    sampler = _Sampler(g.csc() if inward else g.csr(), numbering, bool(replace), weights_of)
+    seed_count = len(numbering)
+    added = [sampler.hop(fanout, key) for fanout, key in zip(fanouts, keys, strict=True)]
+    nodes, (near, far, edges) = numbering.nodes(), sampler.edges()
     graph = select(g, nodes, edges, *((far, near) if inward else (near, far)))
-    return Sample(graph, nodes, edges, tuple(node_counts), tuple(len(hop[0]) for hop in hops))
+    node_counts = (seed_count, *(count for count, _ in added))
+    return Sample(graph, nodes, edges, node_counts, tuple(count for _, count in added))
 
 
-def _draw(
-    rows: Adjacency, nodes: Ids, fanout: int, replace: bool, weights_of: WeightsOf | None, key: int
-) -> tuple[Ids, Ids]:
-    """One hop: the position in `nodes` of each draw's owner, and the draw's slot in `rows`."""
-    num_edges = len(rows.indices)
-    starts, sizes = row_spans(rows.indptr, num_edges, nodes if fanout else nodes[:0])
-    if sizes.sum() > num_edges:
-        raise layouts_disagree()
-    if replace and (draws := fanout * int(np.count_nonzero(sizes))) > LARGEST_INT32_COUNT:
-        raise InputError(
-            f"a fanout of {fanout:,} with replacement would draw {draws:,} edges in one hop\n"
-            "Pass a smaller fanout or fewer seeds, or -1 to take every edge once."
-        )
-    if not sizes.any():
-        return np.empty(0, nodes.dtype), np.empty(0, nodes.dtype)
-    fanout = fanout if replace else min(fanout, num_edges)
-    if weights_of is None:
-        return draw_evenly(nodes, starts, sizes, fanout, replace, key)
-    owners, slots = draw_evenly(nodes, starts, sizes, _ALL, False, key)
-    candidates = take(rows.edge_ids, slots)
-    check_ids(candidates, num_edges)
-    picks = draw_by_weight(nodes, sizes, weights_of(candidates), fanout, replace, key)
-    return take(owners, picks), take(slots, picks)
+class _Sampler:
+    """A sample as it grows. Kernels work in place, as fresh pages cost more than their loops."""
+
+    def __init__(
+        self, rows: Adjacency, numbering: Numbering, replace: bool, weights_of: WeightsOf | None
+    ) -> None:
+        self._rows = rows
+        self._numbering = numbering
+        self._replace = replace
+        self._weights_of = weights_of
+        self._edges = np.empty((3, 0), rows.indices.dtype)
+        self._num_edges = self._num_expanded = 0
+
+    def edges(self) -> Ids:
+        """Three rows: the number of the end that drew an edge, that of its other end, its id."""
+        return self._edges[:, : self._num_edges]
+
+    def hop(self, fanout: int, key: int) -> tuple[int, int]:
+        """Expand the nodes that have not been, and say how many nodes and edges that adds."""
+        frontier = self._numbering.nodes()[self._num_expanded :]
+        near, far, slots = self._draw(frontier, fanout, key)
+        near += self._num_expanded
+        self._num_expanded += len(frontier)
+        read_slots(self._rows.indices, self._rows.edge_ids, slots, far)
+        self._numbering.renumber(far)
+        return len(self._numbering) - self._num_expanded, len(far)
+
+    def _draw(self, nodes: Ids, fanout: int, key: int) -> Ids:
+        """New columns of `edges`, with each draw's position in `nodes` first and its slot last."""
+        num_edges = len(self._rows.indices)
+        starts, sizes = row_spans(self._rows.indptr, num_edges, nodes)
+        if (candidates := int(sizes.sum())) > num_edges:
+            raise layouts_disagree()
+        if not fanout or not candidates:
+            return self._extend(0)
+        if not self._replace:
+            fanout = min(fanout, num_edges)
+        elif self._num_edges + fanout * int(np.count_nonzero(sizes)) > LARGEST_INT32_COUNT:
+            raise InputError(
+                f"a fanout of {fanout:,} with replacement would draw over two billion edges\n"
+                "Pass a smaller fanout or fewer seeds, or -1 to take every edge once."
+            )
+        if self._weights_of is None:
+            drawn = self._extend(count_draws(sizes, fanout, self._replace))
+            draw_evenly(nodes, starts, sizes, fanout, self._replace, key, drawn[0], drawn[2])
+            return drawn
+        owners, slots = np.empty((2, candidates), nodes.dtype)
+        draw_evenly(nodes, starts, sizes, _ALL, False, key, owners, slots)
+        check_ids(edges := take(self._rows.edge_ids, slots), num_edges)
+        picks = draw_by_weight(nodes, sizes, self._weights_of(edges), fanout, self._replace, key)
+        drawn = self._extend(len(picks))
+        drawn[0], drawn[2] = take(owners, picks), take(slots, picks)
+        return drawn
+
+    def _extend(self, count: int) -> Ids:
+        known, start = self.edges(), self._num_edges
+        self._num_edges += count
+        if self._num_edges > self._edges.shape[1]:
+            self._edges = np.empty((3, max(self._num_edges, 2 * start)), known.dtype)
+            self._edges[:, :start] = known
+        return self._edges[:, start : self._num_edges]
 
 
 def _numbered_seeds(g: Graph, seeds: NodesLike) -> Numbering:
@@ -162,7 +195,7 @@ def _numbered_seeds(g: Graph, seeds: NodesLike) -> Numbering:
     if isinstance(seeds, set | frozenset):
         ids = np.sort(ids)  # A set of names iterates in another order in every process.
     numbering = Numbering(g.num_nodes, g.index_dtype)
-    numbers = numbering.number(ids)
+    numbering.renumber(numbers := ids.copy())
     if len(numbering) < len(ids):
         repeat = ids[np.argmax(numbers != np.arange(len(ids)))]
         raise InputError(

@@ -210,8 +210,8 @@ def test_a_sample_is_a_subgraph_that_pickles_as_its_own_rows():
     sample = gs.sample_neighbors(g, ["node-3"], [2, 2], seed=0)
     assert isinstance(sample, gs.Subgraph)
     assert repr(sample) == f"<Sample: {len(sample.nodes)} nodes, {len(sample.edges)} edges>"
-    assert len(pickled := pickle.dumps(sample)) < 4096
-    copy = pickle.loads(pickled)
+    assert len(pickle.dumps(sample)) < 4096
+    copy = pickle.loads(pickle.dumps(sample))
     assert_same_graph(copy.graph, sample.graph)
     assert copy.graph.names.to_pylist() == g.names_of(sample.nodes)
     assert np.array_equal(copy.node_features("x"), x[sample.nodes])
