@@ -10,7 +10,9 @@ SECTIONS = [
     "storing",
     "sizes",
     "growth",
+    "archive",
     "fusion",
     "models",
+    "sampling",
     "startup",
 ]
