@@ -1,7 +1,7 @@
 """Strong and weak components.
 
-Both searches leave each node pointing at a smaller node of its component, or at itself if it
-is the smallest. `number_components` turns that into labels, so they never depend on the method.
+Both searches end by numbering the components in order of their smallest node, so the labels never
+depend on the method.
 """
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from libc.stdint cimport int64_t, uint8_t
 
 from graphstore.kernels.common cimport damaged, index_t, outside, prefetch, tick
-from graphstore.kernels.rows cimport check_indptr, node_at, prefetch_rows
+from graphstore.kernels.rows cimport check_indptr, guess_row, mean_degree, node_at, prefetch_rows
 
 cdef enum:
     EDGE_LOOKAHEAD = 16
@@ -18,12 +18,12 @@ cdef enum:
     # edge, so there are only a few.
     SWEEP_SHARE = 16
     MOST_SWEEPS = 4
-    # A deeper graph is like a mesh or a chain, where one pass of Tarjan beats two floods.
+    # A deeper graph is like a mesh or a chain, where one depth-first pass beats two floods.
     DEEPEST_FLOOD = 64
 
 
-def number_components(index_t[::1] parents):
-    """Replace each parent by the component's number, in order of smallest node; count them."""
+def number_trees(index_t[::1] parents):
+    """Replace each parent by its tree's number, in order of smallest node; count the trees."""
     cdef int64_t node, count = 0
     with nogil:
         for node in range(parents.shape[0]):
@@ -58,73 +58,110 @@ def unite(const index_t[::1] src, const index_t[::1] dst, index_t[::1] parents):
             tick(&steps, 1)
 
 
-def tarjan(const index_t[::1] indptr, const index_t[::1] indices, index_t[::1] marks):
-    """Point each node marked -n - 1 at the smallest node of its strong component.
+def renumber(index_t[::1] labels, int64_t count):
+    """Permute the labels 0..count-1 so that they first appear in ascending order; count those used."""
+    cdef index_t[::1] numbers = np.full(count, -1, np.asarray(labels).dtype)
+    cdef index_t number, used = 0, is_new
+    cdef int64_t node
+    with nogil:
+        for node in range(labels.shape[0]):
+            number = numbers[labels[node]]
+            is_new = number < 0
+            number += -is_new & (used + 1)  # a branch would be mispredicted at every small part
+            used += is_new
+            numbers[labels[node]] = number
+            labels[node] = number
+    return used
 
-    Tarjan (1972) with one word per node, after Pearce (2016); O(V + E). While a node's
-    component is open, its mark is the lowest visit number that it reaches, counted from -n.
-    Unseen marks lie below those and finished ones above, so an edge takes one comparison.
+
+def gabow(
+    const index_t[::1] indptr,
+    const index_t[::1] indices,
+    index_t[::1] marks,
+    int64_t count,
+    bint look_ahead,
+):
+    """Label the strong components of the nodes marked -n - 1, from `count` up; return the total.
+
+    Path-based depth-first search (Gabow, 2000), O(V + E). `opened` lists the nodes that have been
+    met but have no label yet, each marked with its place there, less n. `heads` has the marks at
+    which a component may still begin; an edge back to an open node rules out those above it.
+    Unseen marks lie below all heads and labels above, so such an edge takes one comparison.
+    `forks` has the place and next edge of each node on the path that has edges left. The others
+    need no return, so a chain or a ring is walked only once. `look_ahead` prefetches.
     """
-    cdef int64_t n = marks.shape[0], steps = 0, root
-    cdef index_t[::1] opened = np.empty_like(marks)
-    cdef index_t[:, ::1] path = np.empty((n, 2), np.asarray(marks).dtype)
+    cdef int64_t n = marks.shape[0]
+    cdef double degree = mean_degree(indptr, indices) if look_ahead else 0
+    # One block, which is sooner large enough for NumPy to ask for huge pages.
+    cdef index_t[::1] room = np.empty(4 * n + 3, np.asarray(marks).dtype)
+    cdef index_t[::1] opened = room[:n], heads = room[n:2 * n + 1], forks = room[2 * n + 1:]
+    heads[0], forks[0] = -n - 1, -1  # so that neither stack runs empty
     with nogil:
         check_indptr(indptr, n, indices.shape[0])
-        # Ids often follow the edges. From the last one down, such a search never has to descend.
-        for root in range(n - 1, -1, -1):
-            if marks[root] == -n - 1:
-                _descend(
-                    &indptr[0], &indices[0], &marks[0], &opened[0], &path[0, 0], n, root, &steps
-                )
+        count = _label_paths(
+            &indptr[0], &indices[0], &marks[0], &opened[0], &heads[0], &forks[0], n, count, degree
+        )
+    return count
 
 
-cdef inline int _descend(
+cdef int64_t _label_paths(
     const index_t* indptr,
     const index_t* indices,
     index_t* marks,
     index_t* opened,
-    index_t* path,
+    index_t* head,
+    index_t* fork,
     int64_t n,
-    int64_t node,
-    int64_t* steps,
+    int64_t count,
+    double degree,
 ) except -1 nogil:
-    """Finish all that `node` reaches.
-
-    `opened` lists the nodes of open components by visit number. `path` has two items for each
-    node above the present one: its visit number and the place where its row goes on.
-    """
-    cdef int64_t visit = 0, top = 1, at = indptr[node], low = -n, target, smallest
-    opened[0], marks[node] = <index_t>node, <index_t>low
-    while True:
-        if at < indptr[node + 1]:
-            target = node_at(indices, at, n)
-            at += 1
-            if marks[target] != -n - 1:
-                low = min(low, marks[target])
-                continue
-            marks[node] = <index_t>low
-            path[0], path[1] = <index_t>visit, <index_t>at
-            path += 2
-            node, visit, at, low = target, top, indptr[target], top - n
-            opened[top], marks[node] = <index_t>node, <index_t>low
+    """The loop of `gabow`. `head` and `fork` point at the tops of their stacks."""
+    cdef int64_t top = 0, steps = 0, start, node, place, at, stop, first
+    cdef index_t unseen = -n - 1, mark
+    # Ids often follow the edges. From the last one down, such a search never has to descend.
+    for start in range(n - 1, -1, -1):
+        node, mark = start, marks[start]
+        while mark == unseen:
+            place, at, stop = top, indptr[node], indptr[node + 1]
+            head += 1
+            opened[top] = <index_t>node
+            marks[node] = head[0] = <index_t>(top - n)
             top += 1
-            continue
-        tick(steps, 1 + at - indptr[node])
-        marks[node] = <index_t>low
-        if low == visit - n:
-            smallest, at = node, top
-            while opened[at - 1] != node:
-                at -= 1
-                smallest = min(smallest, opened[at])
-            while top > visit:
-                top -= 1
-                marks[opened[top]] = <index_t>smallest
-            if visit == 0:
-                return 0
-        path -= 2
-        visit, at = path[0], path[1]
-        node = opened[visit]
-        low = min(low, marks[node])
+            tick(&steps, 1 + stop - at)
+            if degree:
+                guess_row(indices, node, degree)
+                for first in range(at + 1, min(stop, at + EDGE_LOOKAHEAD)):
+                    prefetch(marks + indices[first])
+                    prefetch(indptr + indices[first])
+            while True:
+                while at < stop:
+                    node = node_at(indices, at, n)
+                    at += 1
+                    mark = marks[node]
+                    if mark < head[0]:
+                        if mark == unseen:
+                            break
+                        while mark < head[0]:
+                            head -= 1
+                else:
+                    place = fork[0]
+                    while head[0] > place - n:
+                        first = head[0] + n
+                        head -= 1
+                        while top > first:
+                            top -= 1
+                            marks[opened[top]] = <index_t>count
+                        count += 1
+                    if place >= 0:
+                        at, stop = fork[1], indptr[opened[place] + 1]
+                        fork -= 2
+                        continue
+                    mark = 0
+                break
+            if at < stop:
+                fork += 2
+                fork[0], fork[1] = <index_t>place, <index_t>at
+    return count
 
 
 def busiest_node(const index_t[::1] indptr, const index_t[::1] back_indptr):
@@ -158,6 +195,7 @@ def flood(
     cdef int64_t n = marks.shape[0], head = 0, tail = 1, depth = 0, sweeps = 0, steps = 0
     cdef int64_t level_end, frontier_edges, node, target, at
     cdef uint8_t dry = marks[start], wet = dry + 1
+    cdef double degree = mean_degree(indptr, indices)
     cdef bint is_new
     cdef index_t[::1] queue = np.empty(n + 1, np.asarray(indptr).dtype)
     with nogil:
@@ -182,7 +220,7 @@ def flood(
                             break
                     tick(&steps, 1 + back_indptr[node + 1] - back_indptr[node])
             while head < level_end:
-                prefetch_rows(&indptr[0], &indices[0], &queue[head], tail - head)
+                prefetch_rows(&indptr[0], &indices[0], &queue[head], tail - head, degree)
                 node = queue[head]
                 head += 1
                 for at in range(indptr[node], indptr[node + 1]):
@@ -212,28 +250,39 @@ def condense(
     const index_t[::1] indptr,
     const index_t[::1] indices,
     const index_t[::1] labels,
-    const index_t[::1] members,
+    int64_t count,
     index_t[::1] src,
     index_t[::1] dst,
 ):
-    """Write one edge for each pair of components that an edge joins, and return how many.
+    """Write one edge for each pair of the `count` components that an edge joins; return how many.
 
-    `members` lists the nodes component by component, so a repeat shows in `last_source`,
-    the latest component seen to point at each.
+    The nodes by which edges leave a component are linked from `first` through `after` and read
+    together, so a repeat shows in `last_source`, the latest component seen to point at each.
     """
-    cdef int64_t n = labels.shape[0], count = 0, steps = 0, member, node, at
-    cdef index_t source, target
-    cdef index_t[::1] last_source = np.full_like(labels, -1)
+    cdef int64_t n = labels.shape[0], written = 0, steps = 0, source, target, node, at
+    dtype = np.asarray(labels).dtype
+    cdef index_t[::1] first = np.full(count, -1, dtype), after = np.empty(n, dtype)
+    cdef index_t[::1] last_source = np.full(count, -1, dtype)
     with nogil:
         check_indptr(indptr, n, indices.shape[0])
-        for member in range(n):
-            node = members[member]
+        for node in range(n - 1, -1, -1):
             source = labels[node]
             for at in range(indptr[node], indptr[node + 1]):
-                target = labels[node_at(&indices[0], at, n)]
-                if target != source and last_source[target] != source:
-                    last_source[target] = source
-                    src[count], dst[count] = source, target
-                    count += 1
+                if labels[node_at(&indices[0], at, n)] != source:
+                    after[node], first[source] = first[source], <index_t>node
+                    break
             tick(&steps, 1 + indptr[node + 1] - indptr[node])
-    return count
+        for source in range(count):
+            node = first[source]
+            while node >= 0:
+                for at in range(indptr[node], indptr[node + 1]):
+                    target = labels[node_at(&indices[0], at, n)]
+                    if target != source and last_source[target] != source:
+                        if outside(written, src.shape[0]):
+                            damaged("the out-edges and the in-edges disagree")
+                        last_source[target] = <index_t>source
+                        src[written], dst[written] = <index_t>source, <index_t>target
+                        written += 1
+                tick(&steps, 1 + indptr[node + 1] - indptr[node])
+                node = after[node]
+    return written

@@ -4,16 +4,20 @@ A counting sort straight into the rows misses the cache once an edge. So edges a
 buckets of neighbouring rows, each small enough for the cache, and each bucket is then radix-sorted
 by column and by row. Every pass is stable, which keeps parallel edges in id order and makes the
 result the same however the work is shared among threads. O(V + E).
+
+Where each edge's row lies near that of the one before, the plain counting sort is the faster.
 """
 
 import numpy as np
 
+from graphstore.kernels.locality import mostly_near
 from graphstore.kernels.threads import split, thread_map
 
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from graphstore.kernels.common cimport damaged, index_t, outside, tick
+from graphstore.kernels.sorting cimport sort_pairs
 
 cdef enum:
     # An edge in a bucket is three numbers side by side.
@@ -27,6 +31,7 @@ EDGES_PER_BUCKET = 1 << 13
 # More write streams than this thrash the TLB.
 MOST_BUCKETS = 1 << 10
 EDGES_PER_THREAD = 1 << 17
+ROWS_PER_THREAD = 1 << 17
 
 
 def build_csr(rows, columns, num_nodes):
@@ -36,7 +41,69 @@ def build_csr(rows, columns, num_nodes):
     indptr[num_nodes] = num_edges
     if index_sorted_edges(rows, columns, indptr):
         return indptr, columns, np.arange(num_edges, dtype=dtype)
+    indices, edge_ids = np.empty(num_edges, dtype), np.empty(num_edges, dtype)
+    sort = sort_by_counting if mostly_near(rows[1:], rows[:num_edges - 1]) else sort_in_buckets
+    sort(rows, columns, indptr, indices, edge_ids)
+    return indptr, indices, edge_ids
 
+
+def sort_by_counting(rows, columns, indptr, indices, edge_ids):
+    indptr[0] = 0
+    thread_map(
+        lambda share: fill_rows(rows, columns, *share, indptr[1:], indices, edge_ids),
+        split(len(indptr) - 1, least=ROWS_PER_THREAD),
+    )
+
+
+def fill_rows(
+    const index_t[::1] rows,
+    const index_t[::1] columns,
+    int64_t first,
+    int64_t last,
+    index_t[::1] ends,
+    index_t[::1] indices,
+    index_t[::1] edge_ids,
+):
+    """Put each edge of rows first..last straight into its row, then sort the rows.
+
+    `ends[v]` is first the length of row v, then its next free slot, and so at last its end.
+    """
+    cdef int64_t num_nodes = ends.shape[0], start = 0, longest = 0, steps = 0
+    cdef int64_t edge, row, size, at
+    cdef index_t[::1] spare
+    with nogil:
+        memset(&ends[first], 0, (last - first) * sizeof(index_t))
+        for edge in range(rows.shape[0]):
+            row = rows[edge]
+            if outside(row, num_nodes):
+                damaged("an edge has an endpoint that is not a node")
+            if row < first:
+                start += 1
+            elif row < last:
+                ends[row] += 1
+        at = start
+        for row in range(first, last):
+            size, ends[row] = ends[row], at
+            at += size
+            longest = max(longest, size)
+        for edge in range(rows.shape[0]):
+            row = rows[edge]
+            if first <= row < last:
+                at = ends[row]
+                ends[row], indices[at], edge_ids[at] = at + 1, columns[edge], edge
+    if longest < 2:
+        return
+    spare = np.empty(2 * longest, f"i{sizeof(index_t)}")
+    with nogil:
+        for row in range(first, last):
+            size = ends[row] - start
+            sort_pairs(&indices[start], &edge_ids[start], size, num_nodes, &spare[0])
+            start += size
+            tick(&steps, size)
+
+
+def sort_in_buckets(rows, columns, indptr, indices, edge_ids):
+    num_nodes, num_edges, dtype = len(indptr) - 1, len(rows), rows.dtype
     wanted_buckets = min(num_edges // EDGES_PER_BUCKET + 1, MOST_BUCKETS)
     shift = (max(num_nodes - 1, 0) // wanted_buckets).bit_length()
     shares = split(num_edges, least=EDGES_PER_THREAD)
@@ -51,7 +118,6 @@ def build_csr(rows, columns, num_nodes):
         lambda part: deal(rows, columns, *shares[part], shift, cursors[part], dealt),
         range(len(shares)),
     )
-    indices, edge_ids = np.empty(num_edges, dtype), np.empty(num_edges, dtype)
     firsts = [*np.searchsorted(bounds, [start for start, _ in shares]), len(bounds) - 1]
     thread_map(
         lambda part: sort_buckets(
@@ -59,7 +125,6 @@ def build_csr(rows, columns, num_nodes):
         ),
         range(len(shares)),
     )
-    return indptr, indices, edge_ids
 
 
 def index_sorted_edges(

@@ -1,7 +1,7 @@
 """Orders of the nodes in which few edges point backwards.
 
-These kernels take a graph without self-loops that the query has just built from checked ids.
-No array comes from a file, so none is checked again.
+`tally_directions` and `inner_edges` read the caller's graph. The others take a graph without
+self-loops that has just been built from checked ids, so nothing is checked again.
 """
 
 import numpy as np
@@ -10,6 +10,7 @@ from libc.stdint cimport int16_t, int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
 from graphstore.kernels.common cimport index_t, tick
+from graphstore.kernels.rows cimport node_at
 
 ctypedef fused cost_t:
     int16_t
@@ -35,6 +36,72 @@ cdef struct Buckets:
     int64_t n
     int64_t even  # the bucket of a node with as many edges out as in
     int64_t highest  # no bucket above it holds a node
+
+
+def tally_directions(
+    const index_t[::1] src,
+    const index_t[::1] dst,
+    const index_t[::1] labels,
+    index_t[:, ::1] counts,
+    index_t[:, ::1] examples,
+):
+    """Count the edges within each component that lead to lower ids and to higher; keep one each."""
+    cdef int64_t n = labels.shape[0], steps = 0, edge, source, target
+    cdef int rises
+    with nogil:
+        for edge in range(min(src.shape[0], dst.shape[0])):
+            source, target = node_at(&src[0], edge, n), node_at(&dst[0], edge, n)
+            if labels[source] == labels[target] and source != target:
+                rises = source < target
+                counts[rises, labels[source]] += 1
+                examples[rises, labels[source]] = <index_t>edge
+            tick(&steps, 1)
+
+
+def inner_edges(
+    const index_t[::1] src,
+    const index_t[::1] dst,
+    const index_t[::1] labels,
+    const index_t[::1] new_ids,
+    index_t[:, ::1] found,
+):
+    """Write the id and new ends of each edge within a component to a column of `found`.
+
+    Self-loops are left out, and so are components whose nodes have the new id -1.
+    """
+    cdef int64_t n = labels.shape[0], count = 0, steps = 0, edge, source, target
+    with nogil:
+        for edge in range(min(src.shape[0], dst.shape[0])):
+            if count == found.shape[1]:
+                break
+            source, target = node_at(&src[0], edge, n), node_at(&dst[0], edge, n)
+            found[0, count] = <index_t>edge
+            found[1, count], found[2, count] = new_ids[source], new_ids[target]
+            count += labels[source] == labels[target] and source != target and new_ids[source] >= 0
+            tick(&steps, 1)
+
+
+def ranks_of(const index_t[::1] order):
+    """Each node's place in `order`."""
+    ranks = np.empty(order.shape[0], np.asarray(order).dtype)
+    cdef index_t[::1] rank = ranks
+    cdef int64_t place
+    with nogil:
+        for place in range(order.shape[0]):
+            rank[order[place]] = <index_t>place
+    return ranks
+
+
+def backward_edges(const index_t[::1] src, const index_t[::1] dst, const index_t[::1] rank):
+    """The edges whose source ranks after their target."""
+    edges = np.empty(src.shape[0], np.asarray(src).dtype)
+    cdef index_t[::1] found = edges
+    cdef int64_t count = 0, edge
+    with nogil:
+        for edge in range(src.shape[0]):
+            found[count] = <index_t>edge
+            count += rank[src[edge]] > rank[dst[edge]]
+    return edges[:count]
 
 
 cdef inline void _unlink(Buckets* buckets, int64_t node) noexcept nogil:

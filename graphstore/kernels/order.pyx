@@ -3,21 +3,34 @@
 import numpy as np
 
 from libc.stdint cimport int64_t, uint8_t
-from libc.stdlib cimport qsort
 
-from graphstore.kernels.common cimport damaged, index_t, prefetch, tick, unlikely
-from graphstore.kernels.rows cimport check_indptr, node_at, prefetch_rows
+from graphstore.kernels.common cimport bad_span, damaged, index_t, prefetch, tick, unlikely
+from graphstore.kernels.rows cimport check_indptr, guess_row, mean_degree, node_at, prefetch_rows
+from graphstore.kernels.sorting cimport sort_pairs
 
 cdef enum:
     UNSEEN = 0
     ON_PATH = 1
     FINISHED = 2
+    KEPT = 3  # for a moment, in `_drop_stale`
 
-    LONGEST_INSERTION_SORT = 32
+    EDGES_PER_BLOCK = 1024
 
-cdef struct Visit:
-    int64_t edge
-    int64_t node
+
+def all_rise(const index_t[::1] src, const index_t[::1] dst, index_t n):
+    """Whether every edge leads from a node to a higher one, so that the ids are an order.
+
+    A block has no branch, which lets the compiler test several edges at once.
+    """
+    cdef int64_t m = min(src.shape[0], dst.shape[0]), start = 0, steps = 0, edge
+    cdef int rising = True
+    with nogil:
+        while rising and start < m:
+            for edge in range(start, min(start + EDGES_PER_BLOCK, m)):
+                rising &= (0 <= src[edge]) & (src[edge] < dst[edge]) & (dst[edge] < n)
+            start += EDGES_PER_BLOCK
+            tick(&steps, EDGES_PER_BLOCK)
+    return bool(rising)
 
 
 def count_targets(const index_t[::1] indices, index_t[::1] counts):
@@ -45,6 +58,7 @@ def kahn(
     """
     cdef int64_t n = pending.shape[0], head = 0, tail = 0, level = 0, level_end, steps = 0
     cdef int64_t node, target, at
+    cdef double degree = mean_degree(indptr, indices)
     cdef bint wants_levels = levels is not None
     with nogil:
         check_indptr(indptr, n, indices.shape[0])
@@ -53,7 +67,7 @@ def kahn(
             tail += pending[node] == 0
         level_end = tail
         while head < tail:
-            prefetch_rows(&indptr[0], &indices[0], &order[head], tail - head)
+            prefetch_rows(&indptr[0], &indices[0], &order[head], tail - head, degree)
             node = order[head]
             if wants_levels:
                 if head == level_end:
@@ -150,22 +164,23 @@ def postorder(
 
     An edge that closes a cycle is passed over if `skip_cycles`; else return False at once.
     Depth first, roots by id and each row by edge id. Rows are stored by neighbour, so a row's
-    unfinished nodes are pushed together and sorted there. Under them lies ~node, which
-    finishes the node when it comes back to the top.
+    unseen nodes are pushed together and sorted there, the last edge lowest. Under them lies
+    ~node, which finishes the node when it comes back to the top. O(V) space.
     """
-    cdef int64_t n = order.shape[0], written = 0, top = 0, steps = 0
-    cdef int64_t root, node, other, at, needed, first
+    cdef int64_t n = order.shape[0], m = indices.shape[0], written = 0, top = 0, steps = 0
+    cdef int64_t root, node, other, previous, at, count
+    cdef double degree = mean_degree(indptr, indices)
     cdef uint8_t[::1] state = np.zeros(n, np.uint8)
-    cdef int64_t[:, ::1] room = np.empty((1024, 2), np.int64)
-    cdef Visit* stack = <Visit*>&room[0, 0]
+    dtype = np.asarray(order).dtype
+    cdef index_t[::1] stack = np.empty(3 * n + 1, dtype)
+    cdef index_t[::1] keys = np.empty(n, dtype), spare = np.empty(2 * n, dtype)
     with nogil:
-        check_indptr(indptr, n, min(indices.shape[0], edge_ids.shape[0]))
+        check_indptr(indptr, n, min(m, edge_ids.shape[0]))
         for root in range(n):
-            stack[0].node = root
-            top = 1
+            stack[0], top = <index_t>root, 1
             while top:
                 top -= 1
-                node = stack[top].node
+                node = stack[top]
                 if node < 0:
                     state[~node] = FINISHED
                     order[written] = <index_t>~node
@@ -173,81 +188,99 @@ def postorder(
                     continue
                 if state[node] == FINISHED:
                     continue
-                needed = top + 1 + indptr[node + 1] - indptr[node]
-                if unlikely(needed > room.shape[0]):
-                    with gil:
-                        room = np.resize(room, (2 * needed, 2))
-                    stack = <Visit*>&room[0, 0]
-                state[node] = ON_PATH
-                stack[top].node = ~node
-                top = first = top + 1
-                for at in range(indptr[node], indptr[node + 1]):
+                state[node], stack[top] = ON_PATH, <index_t>~node
+                top += 1
+                if unlikely(top > 2 * n):
+                    top = _drop_stale(&stack[0], top, &state[0])
+                count, previous = 0, -1
+                for at in range(indptr[node + 1] - 1, indptr[node] - 1, -1):
                     other = node_at(&indices[0], at, n)
                     if state[other] == UNSEEN:
+                        guess_row(&indices[0], other, degree)
+                        guess_row(&edge_ids[0], other, degree)
                         prefetch(&indices[indptr[other]])
                         prefetch(&edge_ids[indptr[other]])
-                        stack[top] = Visit(edge_ids[at], other)
-                        top += 1
+                        count += other != previous  # of parallel edges, the first one counts
+                        if unlikely(count > n):
+                            damaged("a row is out of order")
+                        stack[top + count - 1] = previous = <index_t>other
+                        keys[count - 1] = <index_t>(m - 1 - edge_ids[at])
                     elif state[other] == ON_PATH and not skip_cycles:
                         with gil:
                             return False
-                _sort_last_edge_first(stack + first, top - first)
+                sort_pairs(&keys[0], &stack[top], count, m, &spare[0])
+                top += count
                 tick(&steps, 1 + indptr[node + 1] - indptr[node])
     return True
 
 
-cdef int _later_edge(const void* left, const void* right) noexcept nogil:
-    cdef int64_t a = (<const Visit*>left).edge, b = (<const Visit*>right).edge
-    return (a < b) - (a > b)
+cdef int64_t _drop_stale(index_t* stack, int64_t top, uint8_t* state) noexcept nogil:
+    """Leave each node on the stack once at most, and return the new top.
 
-
-cdef inline void _sort_last_edge_first(Visit* visits, int64_t count) noexcept nogil:
-    cdef int64_t done, at
-    cdef Visit visit
-    if count > LONGEST_INSERTION_SORT:
-        qsort(visits, count, sizeof(Visit), _later_edge)
-        return
-    for done in range(1, count):
-        visit, at = visits[done], done
-        while at and visits[at - 1].edge < visit.edge:
-            visits[at] = visits[at - 1]
-            at -= 1
-        visits[at] = visit
-
-
-def back_edge(const index_t[::1] indptr, const index_t[::1] indices, int64_t n):
-    """Return (source, position in `indices`) of an edge on a cycle, or None if there is none.
-
-    Depth first, up to the first edge that leads back onto the path. `resume[d]` is where the
-    row of `path[d]` goes on.
+    A node waits there for every row that has pushed it, but only its highest entry will count.
     """
-    cdef int64_t depth = 0, steps = 0, root, node, target, at
+    cdef int64_t bottom = top, at
+    for at in range(top - 1, -1, -1):
+        if stack[at] >= 0:
+            if state[stack[at]] != UNSEEN:
+                continue
+            state[stack[at]] = KEPT
+        bottom -= 1
+        stack[bottom] = stack[at]
+    for at in range(top - bottom):
+        stack[at] = stack[bottom + at]
+        if stack[at] >= 0:
+            state[stack[at]] = UNSEEN
+    return top - bottom
+
+
+def first_cycle(
+    const index_t[::1] indptr, const index_t[::1] indices, const index_t[::1] clear, int64_t budget
+):
+    """The positions in `indices` of a cycle's edges, or None if about `budget` steps find none.
+
+    Depth first, up to the first edge that leads back onto the path. `taken[d]` is the position of
+    the edge that leaves `path[d]`. The nodes in `clear` are known to lie on no cycle. Rows are
+    checked as they are met, so that an early find costs next to nothing.
+    """
+    cdef int64_t n = indptr.shape[0] - 1, depth = 0, steps = 0, root, node, target, at
+    cdef double degree = mean_degree(indptr, indices)
     cdef uint8_t[::1] state = np.zeros(n, np.uint8)
-    cdef index_t[::1] path = np.empty_like(indptr), resume = np.empty_like(indptr)
+    cdef index_t[::1] path, taken
+    path, taken = np.empty((2, n + 1), np.asarray(indptr).dtype)
     with nogil:
-        check_indptr(indptr, n, indices.shape[0])
+        for at in range(clear.shape[0]):
+            state[node_at(&clear[0], at, n)] = FINISHED
         for root in range(n):
             if state[root] != UNSEEN:
                 continue
-            node, at = root, indptr[root]
-            state[node] = ON_PATH
-            while True:
-                if at < indptr[node + 1]:
-                    target = node_at(&indices[0], at, n)
-                    if state[target] == ON_PATH:
-                        with gil:
-                            return node, at
-                    at += 1
-                    if state[target] == UNSEEN:
-                        path[depth], resume[depth] = <index_t>node, <index_t>at
-                        depth += 1
-                        node, at = target, indptr[target]
-                        state[node] = ON_PATH
+            node, at, state[root] = root, indptr[root], ON_PATH
+            while budget > 0:
+                budget -= 1
+                tick(&steps, 1)
+                if bad_span(at, indptr[node + 1], indices.shape[0]):
+                    damaged("a row lies outside the edges")
+                if at == indptr[node + 1]:
+                    state[node] = FINISHED
+                    if depth == 0:
+                        break
+                    depth -= 1
+                    node, at = path[depth], taken[depth] + 1
                     continue
-                state[node] = FINISHED
-                tick(&steps, 1 + indptr[node + 1] - indptr[node])
-                if depth == 0:
-                    break
-                depth -= 1
-                node, at = path[depth], resume[depth]
+                target = node_at(&indices[0], at, n)
+                if state[target] == FINISHED:
+                    at += 1
+                    continue
+                path[depth], taken[depth] = <index_t>node, <index_t>at
+                depth += 1
+                if state[target] == ON_PATH:
+                    at = depth - 1
+                    while path[at] != target:
+                        at -= 1
+                    with gil:
+                        return np.asarray(taken)[at:depth]
+                guess_row(&indices[0], target, degree)
+                node, at, state[target] = target, indptr[target], ON_PATH
+            if budget <= 0:
+                break
     return None

@@ -36,13 +36,25 @@ cdef inline int64_t node_at(const index_t* ids, int64_t at, int64_t num_nodes) e
 
 
 cdef inline void prefetch_rows(
-    const index_t* indptr, const index_t* indices, const index_t* queue, int64_t waiting
+    const index_t* indptr,
+    const index_t* indices,
+    const index_t* queue,
+    int64_t waiting,
+    double degree,
 ) noexcept nogil:
     """Start loading the rows of nodes a little way down a queue that holds `waiting` of them."""
     if waiting > OFFSET_LOOKAHEAD:
         prefetch(indptr + queue[OFFSET_LOOKAHEAD])
         prefetch(indices + indptr[queue[ROW_LOOKAHEAD]])
         prefetch(indices + indptr[queue[ROW_LOOKAHEAD] + 1])
+    else:
+        guess_row(indices, queue[waiting - 1], degree)
+
+
+cdef inline double mean_degree(
+    const index_t[::1] indptr, const index_t[::1] indices
+) noexcept nogil:
+    return <double>indices.shape[0] / max(indptr.shape[0] - 1, 1)
 
 
 cdef inline void guess_row(const index_t* indices, int64_t node, double degree) noexcept nogil:

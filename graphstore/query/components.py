@@ -1,16 +1,19 @@
 """Strong and weak components, and the graph of the strong ones."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from graphstore.graph import Adjacency, Graph
 from graphstore.graph.internals import assemble, layout_if_built, parts_of
 from graphstore.kernels import components as kernels
-from graphstore.kernels.arrays import Ids
-from graphstore.query.cycles import peel_sources
-from graphstore.query.results import Partition, group_by_label
+from graphstore.kernels.locality import mostly_near
+from graphstore.query.cycles import layouts_disagree, peel_sources, sorted_by_id
+from graphstore.query.results import Partition
 
-# A smaller graph fits in the cache, where Tarjan's jumps cost little.
+# A smaller graph fits in the cache, where the jumps of a depth-first search cost little.
 _LEAST_EDGES_TO_FLOOD = 1 << 19
+# From here up a flood gains, wherever the nodes lie, by the edges that it never reads.
+_DENSE_DEGREE = 4
 
 
 def strongly_connected_components(g: Graph) -> Partition:
@@ -23,35 +26,54 @@ def strongly_connected_components(g: Graph) -> Partition:
     >>> [part.tolist() for part in gs.strongly_connected_components(g)]
     [[0], [1, 2, 3]]
     """
-    # Trimming: a queue can fetch its rows ahead of time, which a depth-first search cannot.
-    alone = peel_sources(g)
-    if len(alone) == g.num_nodes:
-        return Partition(np.arange(g.num_nodes, dtype=g.index_dtype), g.num_nodes)
-    out = g.csr()
+    if sorted_by_id(g):
+        return _each_alone(g)
+    out, count = g.csr(), 0
     marks = np.full(g.num_nodes, -g.num_nodes - 1, g.index_dtype)
-    marks[alone] = alone
-    # The in-edges save less time than building them would take.
-    if g.num_edges >= _LEAST_EDGES_TO_FLOOD and (into := layout_if_built(g, "csc")):
-        _mark_giant_component(out, into, marks)
-    kernels.tarjan(out.indptr, out.indices, marks)
-    return Partition(marks, kernels.number_components(marks))
+    scattered = _is_scattered(g)
+    if scattered:
+        # Trimming: a queue can fetch its rows ahead of time, which a depth-first search cannot.
+        alone = peel_sources(g)
+        count = len(alone)
+        if count == g.num_nodes:
+            return _each_alone(g)
+        marks[alone] = np.arange(count, dtype=g.index_dtype)
+        # The in-edges save less time than building them would take.
+        if (into := layout_if_built(g, "csc")) and (giant := _giant(out, into)) is not None:
+            np.putmask(marks, giant, count)
+            count += 1
+    count = kernels.gabow(out.indptr, out.indices, marks, count, scattered)
+    if count > 1 and kernels.renumber(marks, count) < count:
+        raise layouts_disagree()
+    return Partition(marks, count)
 
 
-def _mark_giant_component(out: Adjacency, into: Adjacency, marks: Ids) -> None:
-    """Finish the busiest node's component: all that it reaches and is reached by.
+def _each_alone(g: Graph) -> Partition:
+    return Partition(np.arange(g.num_nodes, dtype=g.index_dtype), g.num_nodes)
+
+
+def _is_scattered(g: Graph) -> bool:
+    """Whether a depth-first search would spend its time waiting on memory."""
+    return g.num_edges >= _LEAST_EDGES_TO_FLOOD and (
+        g.num_edges >= _DENSE_DEGREE * g.num_nodes or not mostly_near(*g.coo())
+    )
+
+
+def _giant(out: Adjacency, into: Adjacency) -> NDArray[np.bool_] | None:
+    """A mask of the busiest node's component, or None if it is too deep or that node alone.
 
     Most large graphs with cycles have one giant component. Two breadth-first floods find it
     without reading most edges, while a depth-first search waits on memory at every node.
     """
     start = kernels.busiest_node(out.indptr, into.indptr)
-    floods = np.zeros(len(marks), np.uint8)
+    floods = np.zeros(len(out.indptr) - 1, np.uint8)
     for ahead, behind in (out, into), (into, out):
         if not kernels.flood(
             ahead.indptr, ahead.indices, behind.indptr, behind.indices, start, floods
         ):
-            return
-    giant = floods == 2
-    np.putmask(marks, giant, giant.argmax())
+            return None
+    giant: NDArray[np.bool_] = floods == 2
+    return giant if np.count_nonzero(giant) > 1 else None
 
 
 def weakly_connected_components(g: Graph) -> Partition:
@@ -67,7 +89,7 @@ def weakly_connected_components(g: Graph) -> Partition:
     parts_of(g)  # refuses anything but a Graph
     parents = np.arange(g.num_nodes, dtype=g.index_dtype)
     kernels.unite(*g.coo(), parents)
-    return Partition(parents, kernels.number_components(parents))
+    return Partition(parents, kernels.number_trees(parents))
 
 
 def condensation(g: Graph) -> tuple[Graph, Partition]:
@@ -82,10 +104,9 @@ def condensation(g: Graph) -> tuple[Graph, Partition]:
     (2, [1], [0, 0, 1])
     """
     parts = strongly_connected_components(g)
-    _, members = group_by_label(parts.labels, parts.sizes)
-    out = g.csr()
-    src, dst = np.empty_like(out.indices), np.empty_like(out.indices)
-    count = kernels.condense(out.indptr, out.indices, parts.labels, members, src, dst)
+    out, room = g.csr(), min(g.num_edges, len(parts) * (len(parts) - 1) // 2)
+    src, dst = np.empty(room, g.index_dtype), np.empty(room, g.index_dtype)
+    count = room and kernels.condense(out.indptr, out.indices, parts.labels, len(parts), src, dst)
     for ends in src, dst:
         ends.resize(count, refcheck=False)  # in place: a slice would keep all the memory
     return assemble(len(parts), src, dst), parts

@@ -6,13 +6,16 @@ from graphstore.errors import CorruptError
 from graphstore.graph import Graph
 from graphstore.graph.internals import layout_if_built, parts_of
 from graphstore.kernels.arrays import Ids
-from graphstore.kernels.gather import take
-from graphstore.kernels.order import back_edge, count_targets, kahn
+from graphstore.kernels.gather import check_ids, take
+from graphstore.kernels.order import all_rise, count_targets, first_cycle, kahn
 from graphstore.query.paths import shortest_path
 from graphstore.query.results import Partition, Path
 from graphstore.reporting import counted, quoted
 
 _MOST_NAMES_SHOWN = 12
+# A glance for a cycle takes this many steps, and one more for every so many edges.
+_GLANCE_STEPS = 1 << 10
+_EDGES_PER_GLANCE_STEP = 1 << 10
 
 
 def find_cycle(g: Graph) -> Path | None:
@@ -26,18 +29,47 @@ def find_cycle(g: Graph) -> Path | None:
     >>> g.names_of(gs.find_cycle(g).nodes)
     ['db', 'log']
     """
-    parts_of(g)  # refuses anything but a Graph
-    out = g.csr()
-    found = back_edge(out.indptr, out.indices, g.num_nodes)
-    if found is None:
+    if sorted_by_id(g):
         return None
-    source, position = found
-    closing = out.edge_ids[position : position + 1]
-    way_back = shortest_path(g, out.indices[position], np.int64(source))
-    if way_back is None or not 0 <= closing[0] < g.num_edges:
+    positions = glance_for_cycle(g)
+    if positions is None:
+        clear, out = peel_sources(g), g.csr()
+        if len(clear) == g.num_nodes:
+            return None
+        positions = first_cycle(out.indptr, out.indices, clear, g.num_nodes + 2 * g.num_edges)
+        if positions is None:
+            raise layouts_disagree()
+    cycle = _tightened(g, positions)
+    check_ids(cycle.edges, g.num_edges)
+    shift = -int(cycle.nodes.argmin())
+    return Path(np.roll(cycle.nodes, shift), np.roll(cycle.edges, shift))
+
+
+def _tightened(g: Graph, positions: Ids) -> Path:
+    """The shortest cycle through the last edge of the one at these positions in the CSR."""
+    out = g.csr()
+    nodes = np.roll(take(out.indices, positions), 1)
+    # Where the way to that edge has no turning, there is no short cut to look for.
+    if (g.out_degrees(nodes[:-1]) == 1).all():
+        return Path(nodes, take(out.edge_ids, positions))
+    way_back = shortest_path(g, nodes[0], nodes[-1])
+    if way_back is None:
         raise layouts_disagree()
-    shift = -int(way_back.nodes.argmin())
-    return Path(np.roll(way_back.nodes, shift), np.roll(np.append(way_back.edges, closing), shift))
+    return Path(way_back.nodes, np.append(way_back.edges, out.edge_ids[positions[-1]]))
+
+
+def sorted_by_id(g: Graph) -> bool:
+    """Whether the edges all lead to higher ids or all to lower ones, which rules out a cycle."""
+    parts_of(g)  # refuses anything but a Graph
+    src, dst = g.coo()
+    return all_rise(src, dst, g.num_nodes) or all_rise(dst, src, g.num_nodes)
+
+
+def glance_for_cycle(g: Graph) -> Ids | None:
+    """The CSR positions of a cycle's edges, if a short search meets one, as it mostly does."""
+    out = g.csr()
+    budget = _GLANCE_STEPS + g.num_edges // _EDGES_PER_GLANCE_STEP
+    return first_cycle(out.indptr, out.indices, np.empty(0, g.index_dtype), budget)
 
 
 def peel_sources(g: Graph, levels: Ids | None = None) -> Ids:

@@ -8,7 +8,7 @@ from graphstore.graph.internals import assemble
 from graphstore.kernels import feedback as kernels
 from graphstore.kernels.arrays import Ids
 from graphstore.kernels.gather import take
-from graphstore.kernels.order import postorder
+from graphstore.kernels.order import count_targets, postorder
 from graphstore.query.components import strongly_connected_components
 from graphstore.query.results import group_by_label
 
@@ -34,69 +34,84 @@ def feedback_edges(g: Graph) -> Ids:
     src, dst = g.coo()
     cut = src == dst
     if len(parts) < g.num_nodes:
-        inner = np.flatnonzero((take(parts.labels, src) == take(parts.labels, dst)) & ~cut)
-        on_cycle = parts.sizes[parts.labels] > 1
-        new_ids = np.cumsum(on_cycle, dtype=g.index_dtype) - 1
-        core_src, core_dst = take(new_ids, src[inner]), take(new_ids, dst[inner])
-        core = assemble(int(new_ids[-1]) + 1, core_src, core_dst)
-        sizes = np.where(parts.sizes > 1, parts.sizes, 0)
-        rank = _rank_nodes(core, parts.labels[on_cycle], sizes)
-        cut[inner] = take(rank, core_src) > take(rank, core_dst)
+        sizes = np.zeros(len(parts), g.index_dtype)
+        count_targets(parts.labels, sizes)
+        counts, examples = np.zeros((2, 2, len(parts)), g.index_dtype)
+        kernels.tally_directions(src, dst, parts.labels, counts, examples)
+        edge_counts = counts[0] + counts[1]
+        # One cut is the least, and enough for a plain ring or where all other edges follow the ids.
+        large = np.flatnonzero(sizes > kernels.LARGEST_EXACT)
+        easy = large[(counts[:, large].min(axis=0) == 1) | (edge_counts[large] == sizes[large])]
+        cut[examples[counts[:, easy].argmin(axis=0), easy]] = True
+        edge_counts[easy] = 0
+        if edge_counts.any():
+            cut[_cut_tangles(g, parts.labels, sizes, edge_counts)] = True
     return np.flatnonzero(cut).astype(g.index_dtype)
 
 
-def _rank_nodes(core: Graph, labels: Ids, sizes: Ids) -> Ids:
-    """Each node's place in an order with few backward edges. No edge leaves its component."""
+def _cut_tangles(g: Graph, labels: Ids, sizes: Ids, edge_counts: Ids) -> Ids:
+    """The edges to cut in those components for which `edge_counts` is not zero."""
+    tangled = edge_counts > 0
+    in_core = take(tangled, labels)
+    new_ids = np.where(in_core, np.cumsum(in_core, dtype=g.index_dtype) - 1, -1)
+    edges, src, dst = found = np.empty((3, edge_counts.sum()), g.index_dtype)
+    kernels.inner_edges(*g.coo(), labels, new_ids, found)
+    core_labels = take(np.cumsum(tangled, dtype=g.index_dtype) - 1, labels[in_core])
+    core = assemble(len(core_labels), src, dst)
+    order = _order_nodes(core, core_labels, sizes[tangled], edge_counts[tangled])
+    return edges[kernels.backward_edges(src, dst, kernels.ranks_of(order))]
+
+
+def _order_nodes(core: Graph, labels: Ids, sizes: Ids, edge_counts: Ids) -> Ids:
+    """An order with few backward edges. No edge leaves its component."""
     bounds, members = group_by_label(labels, sizes)
     order = members.copy()
     if sizes.max() > kernels.LARGEST_EXACT:
         order = _first_guess(core, labels, sizes)
-        _restore_edges(core, order, sizes[labels] > kernels.LARGEST_EXACT)
-    out, rank = core.csr(), _inverse(order)
-    edge_counts = np.bincount(labels[core.coo()[0]], minlength=len(sizes))
-    for size in np.unique(sizes[(sizes > 0) & (sizes <= kernels.LARGEST_EXACT)]):
+        _restore_edges(core, order, take(sizes > kernels.LARGEST_EXACT, labels))
+    out, rank = core.csr(), kernels.ranks_of(order)
+    for size in np.unique(sizes[sizes <= kernels.LARGEST_EXACT]):
         starts, counts = bounds[:-1][sizes == size], edge_counts[sizes == size]
         # Narrow costs put more components into one SIMD register.
         counts = counts.astype(np.int16 if counts.max() <= np.iinfo(np.int16).max else np.int64)
         kernels.order_exactly(out.indptr, out.indices, starts, size, order, rank, counts)
-    return _inverse(order)
+    return order
 
 
 def _first_guess(core: Graph, labels: Ids, sizes: Ids) -> Ids:
-    """The nodes component by component, each in the better of two orders.
+    """The nodes component by component, each in the best of four orders.
 
     The greedy one suits a tangle. Depth first suits a deep DAG with a few stray edges, which
-    the greedy one would cut clean across.
+    the greedy one would cut clean across. Better still may be the ids' order, or its reverse.
     """
     out, into = core.csr(), core.csc()
     src, dst = core.coo()
     greedy, depth_first = np.empty_like(labels), np.empty_like(labels)
     kernels.greedy_order(out.indptr, out.indices, into.indptr, into.indices, greedy)
     postorder(*into, depth_first, skip_cycles=True)
-    orders, costs = [], []
-    for order in greedy, depth_first:
-        rank = _inverse(order)
-        backward = take(rank, src) > take(rank, dst)
-        costs.append(np.bincount(labels[src[backward]], minlength=len(sizes)))
-        orders.append(order[group_by_label(labels[order], sizes)[1]])
-    return np.where(np.repeat(costs[0] <= costs[1], sizes), orders[0], orders[1])
+    by_id = np.arange(len(labels), dtype=labels.dtype)
+    orders = [greedy, depth_first, by_id, by_id[::-1].copy()]
+    costs = np.zeros((len(orders), len(sizes)), labels.dtype)
+    for order, cost in zip(orders, costs, strict=True):
+        backward = kernels.backward_edges(src, dst, kernels.ranks_of(order))
+        count_targets(take(labels, take(src, backward)), cost)
+    winners, best = costs.argmin(axis=0), np.empty_like(labels)
+    for winner in np.unique(winners):
+        order = orders[winner]
+        grouped = take(order, group_by_label(take(labels, order), sizes)[1])
+        np.copyto(best, grouped, where=np.repeat(winners == winner, sizes))
+    return best
 
 
 def _restore_edges(core: Graph, order: Ids, in_large_component: NDArray[np.bool_]) -> None:
     """Change `order` so that backward edges which close no cycle point forwards."""
-    out, rank = core.csr(), _inverse(order)
+    out, rank = core.csr(), kernels.ranks_of(order)
     src, dst = core.coo()
-    spans = take(rank, src) - take(rank, dst)
-    doubtful = np.flatnonzero((spans > 0) & in_large_component[src])
+    backward = kernels.backward_edges(src, dst, rank)
+    doubtful = backward[in_large_component[src[backward]]]
     # A short span is cheap to try and the likeliest to be needless.
-    doubtful = doubtful[np.argsort(spans[doubtful], kind="stable")]
+    doubtful = doubtful[np.argsort(rank[src[doubtful]] - rank[dst[doubtful]], kind="stable")]
     budget = _RESTORE_STEPS + _RESTORE_STEPS_PER_EDGE * core.num_edges
     kernels.restore_edges(
         out.indptr, out.indices, src[doubtful], dst[doubtful], order, rank, budget
     )
-
-
-def _inverse(order: Ids) -> Ids:
-    rank = np.empty_like(order)
-    rank[order] = np.arange(len(order), dtype=order.dtype)
-    return rank

@@ -10,7 +10,14 @@ from graphstore.graph.internals import one_of, parts_of
 from graphstore.kernels import order as kernels
 from graphstore.kernels.arrays import Ids
 from graphstore.query.components import strongly_connected_components
-from graphstore.query.cycles import cycle_text, find_cycle, layouts_disagree, peel_sources
+from graphstore.query.cycles import (
+    cycle_text,
+    find_cycle,
+    glance_for_cycle,
+    layouts_disagree,
+    peel_sources,
+    sorted_by_id,
+)
 from graphstore.query.results import Partition, group_by_label
 
 
@@ -70,7 +77,7 @@ def is_dag(g: Graph) -> bool:
     >>> gs.is_dag(gs.Graph.from_edges([0], [1])), gs.is_dag(gs.Graph.from_edges([0], [0]))
     (True, False)
     """
-    return _kahn(g) is not None
+    return sorted_by_id(g) or (glance_for_cycle(g) is None and _kahn(g) is not None)
 
 
 def _kahn(g: Graph, levels: Ids | None = None) -> Ids | None:
@@ -79,6 +86,8 @@ def _kahn(g: Graph, levels: Ids | None = None) -> Ids | None:
 
 
 def _depth_first(g: Graph) -> Ids | None:
+    if kernels.all_rise(*g.coo(), g.num_nodes):
+        return np.arange(g.num_nodes, dtype=g.index_dtype)
     order = np.empty(g.num_nodes, g.index_dtype)
     return order if kernels.postorder(*g.csc(), order) else None
 

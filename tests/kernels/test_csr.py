@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from graphstore.errors import CorruptError, InputError
-from graphstore.kernels.csr import build_csr
+from graphstore.kernels.csr import build_csr, sort_by_counting, sort_in_buckets
 from graphstore.kernels.threads import thread_count, thread_map
 
 
@@ -29,6 +29,23 @@ def test_equals_a_plain_sort(shape, dtype, n, m):
     assert np.array_equal(indices, columns[order])
     assert indptr[0] == 0
     assert np.array_equal(np.diff(indptr), np.bincount(rows, minlength=n))
+
+
+@pytest.mark.parametrize("threads", ["1", "2"])
+@pytest.mark.parametrize("sort", [sort_by_counting, sort_in_buckets])
+@pytest.mark.parametrize("shape", ["random", "hub"])
+def test_either_method_sorts_any_edges(sort, shape, threads, monkeypatch):
+    monkeypatch.setenv("GRAPHSTORE_THREADS", threads)
+    n = m = 300_000
+    rows, columns = edges(shape, np.random.default_rng(0), n, m)
+    indptr, indices, edge_ids = np.full(n + 1, m), np.empty(m, int), np.empty(m, int)
+    sort(rows, columns, indptr, indices, edge_ids)
+    assert np.array_equal(edge_ids, np.lexsort((columns, rows)))
+    assert np.array_equal(indices, columns[edge_ids])
+    assert np.array_equal(indptr, np.searchsorted(rows[edge_ids], np.arange(n + 1)))
+    rows[-1] = n
+    with pytest.raises(CorruptError):
+        sort(rows, columns, indptr, indices, edge_ids)
 
 
 @pytest.mark.parametrize("rows", [[0, 3], [2, 1, -1]])

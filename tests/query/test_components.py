@@ -37,7 +37,7 @@ def test_flooding_changes_no_label(case):
     graph, model = case
     graph.csc()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(components, "_LEAST_EDGES_TO_FLOOD", 1)
+        patch.setattr(components, "_is_scattered", lambda _: True)
         parts = gs.strongly_connected_components(graph)
     assert as_lists(parts) == sorted(map(sorted, nx.strongly_connected_components(model)))
 
@@ -50,11 +50,16 @@ def large_pairs(shape):
     if shape == "deep":
         src = rng.integers(size // 4, size=size)
         return np.c_[src, abs(src + rng.integers(-9, 10, size))]
+    if shape == "small cycles":
+        src = np.arange(size)
+        return rng.permutation(size)[np.c_[src, src // 4 * 4 + (src + 1) % 4]]
     pairs = rng.integers(size // 2, size=(size, 2))
     return np.sort(pairs) if shape == "acyclic but for loops" else pairs
 
 
-@pytest.mark.parametrize("shape", ["random", "power law", "deep", "acyclic but for loops"])
+@pytest.mark.parametrize(
+    "shape", ["random", "power law", "deep", "small cycles", "acyclic but for loops"]
+)
 def test_large_graphs_match_scipy_fresh_and_stored(shape):
     pairs = large_pairs(shape)
     fresh = from_pairs(pairs)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import graphstore as gs
-from graphstore.query.cycles import cycle_text
+from graphstore.query.cycles import cycle_text, glance_for_cycle
 from tests.strategies import as_networkx, from_pairs, multigraphs
 
 METHODS = ["kahn", "dfs"]
@@ -67,6 +67,40 @@ def test_long_rows_and_wide_generations():
     model = as_networkx(graph)
     assert gs.topological_sort(graph, method="dfs").tolist() == recursive_order(model)
     assert [level.tolist() for level in gs.topological_generations(graph)] == generations_of(model)
+
+
+@pytest.mark.parametrize("num_nodes", [5, 40, 300])
+def test_dfs_where_nodes_wait_on_the_stack_many_times_over(num_nodes):
+    # Each node reads all after it, the next one first, so every row pushes all that are left.
+    rng = np.random.default_rng(num_nodes)
+    pairs = np.argwhere(np.tri(num_nodes, k=-1))
+    pairs = pairs[(rng.random(len(pairs)) < 0.7) & (rng.random(num_nodes) < 0.9)[pairs[:, 1]]]
+    pairs = pairs[np.argsort(pairs[:, 0] + 3 * rng.random(len(pairs)))]
+    graph = from_pairs(np.r_[pairs, pairs[::3]], num_nodes)
+    assert gs.topological_sort(graph, method="dfs").tolist() == recursive_order(as_networkx(graph))
+
+
+@pytest.mark.parametrize("flipped", [False, True])
+@pytest.mark.parametrize("stray", [(3000, 3000), (3000, 2990)])
+@pytest.mark.parametrize("position", [0, 1023, 1024, 5000])
+def test_one_edge_against_the_ids_is_not_overlooked(position, stray, flipped):
+    chain = np.c_[np.arange(5000), np.arange(5000) + 1]
+    graph = from_pairs(np.insert(chain, position, stray, axis=0)[:, :: -1 if flipped else 1])
+    assert not gs.is_dag(graph)
+    assert position in gs.find_cycle(graph).edges
+    assert len(gs.strongly_connected_components(graph)) == 5001 - (stray[0] - stray[1])
+    with pytest.raises(gs.CycleError):
+        gs.topological_sort(graph, method="dfs")
+
+
+def test_a_cycle_beyond_the_first_glance_is_found():
+    dag = random_dag(3_000, 9_000)
+    assert gs.is_dag(dag)
+    assert gs.find_cycle(dag) is None
+    graph = from_pairs(np.r_[np.transpose(dag.coo()), [(3_000, 3_001), (3_001, 3_000), (3_001, 7)]])
+    assert glance_for_cycle(graph) is None
+    assert not gs.is_dag(graph)
+    assert gs.find_cycle(graph).nodes.tolist() == [3_000, 3_001]
 
 
 def test_dfs_takes_operands_in_their_order():

@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import tracemalloc
 from functools import partial
 
 import numpy as np
@@ -32,7 +33,10 @@ QUERIES = {
 
 def sample_graphs():
     pairs = np.random.default_rng(0).integers(60, size=(150, 2))
-    return [from_pairs(pairs), from_pairs(np.sort(pairs[pairs[:, 0] != pairs[:, 1]]))]
+    rising = np.sort(pairs[pairs[:, 0] != pairs[:, 1]])
+    shuffled = np.random.default_rng(1).permutation(60)
+    ring = np.c_[shuffled, np.roll(shuffled, 1)]
+    return [from_pairs(edges) for edges in (pairs, rising, shuffled[rising], ring)]
 
 
 def answer(query, graph):
@@ -51,13 +55,15 @@ def test_the_answer_is_the_same_however_the_graph_is_held(name):
             np.testing.assert_equal(answer(QUERIES[name], twin), expected)
 
 
-@pytest.mark.parametrize("name", QUERIES)
-def test_damage_gives_corrupt_error_or_an_answer(name, monkeypatch):
-    monkeypatch.setattr(components, "_LEAST_EDGES_TO_FLOOD", 1)
+@pytest.mark.parametrize(
+    ("name", "scattered"), [*((name, True) for name in QUERIES), ("condensation", False)]
+)
+def test_damage_gives_corrupt_error_or_an_answer(name, scattered, monkeypatch):
+    monkeypatch.setattr(components, "_is_scattered", lambda _: scattered)
     refused = 0
     for graph in sample_graphs():
         for twin in graph, graph.astype("int64"):
-            for damaged in damaged_copies(twin, np.random.default_rng(1), 150):
+            for damaged in damaged_copies(twin, np.random.default_rng(1), 80):
                 try:
                     answer(QUERIES[name], damaged)
                 except gs.CorruptError:
@@ -69,6 +75,31 @@ def test_damage_gives_corrupt_error_or_an_answer(name, monkeypatch):
 def test_anything_but_a_graph_is_refused(name):
     with pytest.raises(gs.InputError, match="'debian' is not a Graph"):
         QUERIES[name]("debian")
+
+
+@pytest.fixture(scope="module")
+def dense_graphs():
+    """A DAG with a thousand edges to a node, and the same with a cycle through every node."""
+    rng = np.random.default_rng(0)
+    ids = rng.permutation(1000)
+    pairs = np.sort(rng.integers(1000, size=(1_000_000, 2)))
+    dag = ids[pairs[pairs[:, 0] != pairs[:, 1]]]
+    ring = np.c_[ids, np.roll(ids, -1)]
+    return [stored(from_pairs(edges)) for edges in (dag, np.r_[dag, ring])]
+
+
+@pytest.mark.parametrize("name", [name for name in QUERIES if name not in ("feedback", "describe")])
+def test_memory_grows_with_the_nodes_and_not_the_edges(name, dense_graphs):
+    # The condensation of a DAG is as large as the DAG.
+    for graph in dense_graphs[name == "condensation" :]:
+        answer(QUERIES[name], graph)  # so that nothing is imported below
+        tracemalloc.start()
+        try:
+            answer(QUERIES[name], graph)
+            peak = tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+        assert 0 < peak < 100 * graph.num_nodes
 
 
 @contextlib.contextmanager
@@ -84,7 +115,7 @@ def interrupted_soon():
 
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs interval timers")
-@pytest.mark.parametrize("kernel", ["kahn", "postorder", "tarjan", "unite"])
+@pytest.mark.parametrize("kernel", ["kahn", "postorder", "gabow", "unite"])
 def test_ctrl_c_stops_a_kernel_before_it_ends(kernel):
     n = 12_000_000
     nodes = np.arange(n + 1, dtype=np.int32)
@@ -95,14 +126,14 @@ def test_ctrl_c_stops_a_kernel_before_it_ends(kernel):
         call = partial(order_kernels.kahn, indptr, indices, np.minimum(nodes[:n], 1), output)
     elif kernel == "postorder":
         call = partial(order_kernels.postorder, indptr, indices, indices, output[:n])
-    elif kernel == "tarjan":
-        call = partial(component_kernels.tarjan, indptr, indices, output[:n])
+    elif kernel == "gabow":
+        call = partial(component_kernels.gabow, indptr, indices, output[:n], 0, False)
     else:
         output, untouched = nodes.copy(), n - 1
         call = partial(component_kernels.unite, nodes[: n - 1], indices, output)
     with interrupted_soon():
         call()
-    assert output[0 if kernel == "tarjan" else n - 1] == untouched  # the last to be written
+    assert output[0 if kernel == "gabow" else n - 1] == untouched  # the last to be written
 
 
 def test_debian(corpus):
