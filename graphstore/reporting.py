@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from types import FrameType
+from typing import NamedTuple
 
 from graphstore.errors import GraphStoreWarning
 
@@ -15,22 +16,52 @@ ProgressDisplay = Callable[[str, int | None], AbstractContextManager[Advance]]
 
 logger = logging.getLogger("graphstore")
 _display: ContextVar[ProgressDisplay | None] = ContextVar("progress_display", default=None)
+_held: ContextVar["list[Remark] | None"] = ContextVar("held_remarks", default=None)
 
 _LONGEST_QUOTE = 200
 
 
+class Remark(NamedTuple):
+    """A note or a warning that was held back. `say(message)` gives it."""
+
+    say: Callable[[str], None]
+    message: str
+
+
 def note(message: str) -> None:
     """Log a decision that follows the documented rules, such as a file's encoding."""
-    logger.info("%s", message)
+    if not _hold(Remark(note, message)):
+        logger.info("%s", message)
 
 
 def warn(message: str) -> None:
     """Issue a `GraphStoreWarning` that points at the caller's line rather than at ours."""
+    if _hold(Remark(warn, message)):
+        return
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "graphstore":
         frame, level = frame.f_back, level + 1
     warnings.warn(message, GraphStoreWarning, stacklevel=level)
+
+
+def _hold(remark: Remark) -> bool:
+    held = _held.get()
+    if held is not None and remark not in held:
+        held.append(remark)
+    return held is not None
+
+
+@contextmanager
+def holding_remarks() -> Iterator[list[Remark]]:
+    """Collect each distinct note and warning, and show no progress: for work in a worker."""
+    remarks: list[Remark] = []
+    tokens = _held.set(remarks), _display.set(None)
+    try:
+        yield remarks
+    finally:
+        _held.reset(tokens[0])
+        _display.reset(tokens[1])
 
 
 def quoted(value: object) -> str:

@@ -1,5 +1,6 @@
 """Graphs in and out: import, export."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -43,28 +44,35 @@ class Reading(Lookup):
         int | None,
         reading_option("--num-nodes", metavar="N", help="With --ids: how many nodes there are."),
     ] = None
-    undirected: Annotated[
+
+
+@dataclass(frozen=True)
+class Streaming:
+    """Either option has edge tables pass through scratch files."""
+
+    memory: Annotated[
         str | None,
-        reading_option(
-            "--undirected", metavar="both|as-written", help="What an undirected edge becomes."
-        ),
+        Option("--memory", metavar="SIZE", help="Use at most this much, such as 512MB."),
     ] = None
-    name_from: Annotated[
+    scheduler: Annotated[
         str | None,
-        reading_option("--name-from", metavar="ATTRIBUTE", help="Name the nodes by this."),
-    ] = None
-    index: Annotated[
-        int | None, reading_option("--index", metavar="N", help="One graph of a file of several.")
+        Option("--scheduler", metavar="ADDRESS", help="Have this Dask cluster read the parts."),
     ] = None
 
 
-@group.command("import", "deps.csv.gz", "calls.tsv --name calls --source caller --target callee")
+@group.command(
+    "import",
+    "deps.csv.gz",
+    "calls.tsv --name calls --source caller --target callee",
+    "parts/ --name big --memory 512MB",
+)
 def import_(
     files: Annotated[
         list[str], Argument(metavar="FILE...", help="A graph, or edge tables; - is stdin.")
     ],
     new: NewVersion,
     reading: Reading,
+    streaming: Streaming,
     name: Annotated[
         str | None,
         Option("--name", metavar="NAME", help="The graph's name; else the first file's stem."),
@@ -84,6 +92,9 @@ def import_(
     # Only reading tells whether the file holds several graphs, but an earlier import may.
     was_several = new.expect and reading.history(f"{name}/0")
     new.check(f"{name}/0" if was_several and not reading.history(name) else name, reading)
+    if given(streaming):
+        _import_streamed(name, files, new, reading, streaming, as_json)
+        return
     graphs = read_named(name, files, **given(reading))
     if name not in graphs:
         _save_several(graphs, new, reading, as_json)
@@ -91,6 +102,26 @@ def import_(
     new.save(graphs[name], name, reading, as_json)
     if isinstance(flow := graphs[name], gs.Dataflow):
         note(_model_text(flow))
+
+
+def _import_streamed(
+    name: str,
+    files: list[str],
+    new: NewVersion,
+    reading: Reading,
+    streaming: Streaming,
+    as_json: bool,
+) -> None:
+    from graphstore.ingest.cluster import dask_executor
+    from graphstore.ingest.importing import save_streamed
+    from graphstore.ingest.streaming import Job
+
+    job, address = Job.of(files, streaming.memory, given(reading)), streaming.scheduler
+    with (
+        nullcontext() if address is None else dask_executor(address) as executor,
+        gs.Store(reading.folder) as store,
+    ):
+        new.finish(store, save_streamed(store, name, job, executor, **new.keywords()), as_json)
 
 
 def _save_several(

@@ -85,6 +85,12 @@ def read_block(data: bytes, start: int, separator: str, size: int, *, comments: 
     )
 
 
+def last_row_end(data: bytes, separator: str) -> int:
+    """The position after the last line break that is not within quotes; 0 if there is none."""
+    ends, closes_row = _cell_ends(np.frombuffer(data, np.uint8), separator, has_quotes=True)
+    return int(ends[closes_row].max(initial=-1)) + 1
+
+
 def _cell_ends(text: Bytes, separator: str, has_quotes: bool) -> tuple[Positions, Mask]:
     """The position of the byte that ends each cell, and whether it ends the row too."""
     breaks = (text == LF) | (text == CR)

@@ -1,7 +1,9 @@
 """What Parquet and Arrow IPC share: tables whose columns have names and types already."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -9,6 +11,7 @@ import pyarrow as pa
 from graphstore.errors import InputError
 from graphstore.formats.columns import endpoint_columns, node_column
 from graphstore.formats.files import Source
+from graphstore.formats.pieces import Pieces
 from graphstore.formats.sheet import METADATA_KEY, Request, Sheet
 from graphstore.reporting import note, progress, quoted
 
@@ -17,14 +20,40 @@ def read_sheet(
     source: Source, request: Request, title: str, parse: Callable[[pa.Buffer], pa.Table]
 ) -> Sheet:
     label = source.label
-    if not source.data:
-        raise InputError(f"{label} is empty\nExport or copy the file again.")
-    try:
+    with _parsing(label, title, len(source.data)):
         with progress(f"Parsing {label}"):
             table = parse(pa.py_buffer(source.data))
             table.validate(full=True)
         return as_sheet(table, request, label, title)
-    except InputError:
+
+
+def stream_sheets(
+    pieces: Pieces, request: Request, title: str, parse: Callable[[Path, int], Iterator[pa.Table]]
+) -> Iterator[Sheet]:
+    """`parse` gives at least one table, and takes the bytes that each should have at most."""
+    rows = 0
+    with pieces.unpacked() as path, _parsing(pieces.label, title, path.stat().st_size):
+        for table in parse(path, pieces.size):
+            table.validate(full=True)
+            yield as_sheet(table, request, pieces.label, title, rows)
+            rows += len(table)
+            pieces.reached(0)  # Only the end of the file shows as progress.
+
+
+def rows_within(size: int, sample: pa.RecordBatch) -> int:
+    """How many rows like these make a piece. A key takes 8 bytes, whatever its type."""
+    values = (getattr(column, "indices", column) for column in sample.columns)
+    row_size = sum(array.nbytes for array in values) // max(len(sample), 1)
+    return max(size // max(row_size, 16), 1)
+
+
+@contextmanager
+def _parsing(label: str, title: str, size: int) -> Iterator[None]:
+    if not size:
+        raise InputError(f"{label} is empty\nExport or copy the file again.")
+    try:
+        yield
+    except (InputError, MemoryError):
         raise
     except (pa.ArrowException, OSError, ValueError, RecursionError) as error:
         raise InputError(
@@ -33,7 +62,8 @@ def read_sheet(
         ) from None
 
 
-def as_sheet(table: pa.Table, request: Request, label: str, title: str) -> Sheet:
+def as_sheet(table: pa.Table, request: Request, label: str, title: str, above: int = 0) -> Sheet:
+    """`above` counts the file's rows that come before this table."""
     if request.header is not None or request.separator or request.encoding:
         note(f"{label} is {title}, to which header, separator and encoding do not apply")
     keys: tuple[int, ...]
@@ -45,7 +75,7 @@ def as_sheet(table: pa.Table, request: Request, label: str, title: str) -> Sheet
     table = _without_row_numbers(table, keys, label)
 
     def place(row: int) -> str:
-        return f"{label}, row {row + 1}"
+        return f"{label}, row {above + row + 1}"
 
     metadata = _metadata(table, METADATA_KEY)
     return Sheet(label, title, table.columns, table.column_names, keys, place, None, metadata)

@@ -1,47 +1,77 @@
 """Text tables: CSV, TSV and whitespace lists. The content tells which, not the extension."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain, islice
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from graphstore.errors import InputError
 from graphstore.formats.cells import BLANKS
 from graphstore.formats.columns import endpoint_columns, is_number, is_position, node_column
-from graphstore.formats.decoding import as_utf8, line_at
-from graphstore.formats.decoration import undecorated
-from graphstore.formats.dialect import (
-    SEPARATORS,
-    Dialect,
-    Row,
-    quote_dictionaries,
-    skip_comments,
-    sniff,
+from graphstore.formats.decoding import line_at
+from graphstore.formats.dialect import SEPARATORS, Dialect, Row, skip_comments, sniff
+from graphstore.formats.doubts import (
+    Later,
+    occur_again,
+    voice_doubts,
+    without_repeated_headers,
 )
-from graphstore.formats.doubts import refuse_a_matrix, voice_doubts, without_repeated_headers
 from graphstore.formats.files import Source
 from graphstore.formats.limits import MOST_COLUMNS
-from graphstore.formats.parsing import Body
+from graphstore.formats.lookalikes import check_rows_are_edges
+from graphstore.formats.parsing import Body, Oddities
+from graphstore.formats.pieces import Pieces
 from graphstore.formats.rendering import write
 from graphstore.formats.sheet import Request, Sheet
-from graphstore.graph.buffers import text_array
+from graphstore.formats.texts import Text, streamed_text, whole_text
 from graphstore.reporting import counted, note, quoted, warn
 
-__all__ = ["read", "write"]
+__all__ = ["read", "stream", "write"]
 
 _TITLES = {",": "CSV", "\t": "TSV", BLANKS: "a whitespace list"}
 
 
 def read(source: Source, request: Request) -> Sheet:
-    label = source.label
-    data, request = undecorated(as_utf8(source, request.encoding), request, label)
-    data = quote_dictionaries(data)
-    dialect = find_dialect(data, request, label)
-    sheet = without_repeated_headers(_rows(data, label, dialect, request), data, dialect)
-    if request.linked is None:
-        voice_doubts(sheet, data, request)
+    (sheet,) = _sheets(whole_text(source, request))
     return sheet
+
+
+def stream(pieces: Pieces, request: Request) -> Iterator[Sheet]:
+    return _sheets(streamed_text(pieces, request))
+
+
+def _sheets(text: Text) -> Iterator[Sheet]:
+    """A sheet for each piece of the text, and at least one."""
+    request, oddities = text.request, Oddities()
+    dialect = find_dialect(text.head, request, text.label)
+    has_header = _declares_header(dialect, request)
+    if has_header is None and _lacks_first_name(text.head, dialect.rows):
+        has_header = True
+    header, start, width = _layout(text, dialect, bool(has_header))
+
+    def later() -> Iterator[list[pa.ChunkedArray]]:
+        again = text.bodies(start, dialect.separator, width, Oddities())
+        return (body.columns() for body in islice(again, 1, None))
+
+    bodies = text.bodies(start, dialect.separator, width, oddities)
+    first = _first_sheet(first_body := next(bodies), header, request)
+    if has_header is None and _first_row_is_header(first, dialect, request, later):
+        first = _under_first_row(first, request)
+    top, bottom, rows = first, first, 0
+    for body in chain([first_body], bodies):
+        sheet = (
+            first
+            if body is first_body
+            else replace(first, columns=body.columns(), place=body.place)
+        )
+        yield (sheet := without_repeated_headers(sheet, body, text.head, dialect))
+        top, bottom = top if rows else sheet, sheet if len(sheet) else bottom
+        rows += len(sheet)
+    oddities.tell(text.label)
+    if rows and request.linked is None:
+        voice_doubts(top, bottom, rows, later, text.head, request)
 
 
 def find_dialect(data: bytes, request: Request, label: str) -> Dialect:
@@ -56,23 +86,23 @@ def find_dialect(data: bytes, request: Request, label: str) -> Dialect:
             f"{label}: skipped {counted(len(dialect.titles), 'title row')} above line "
             f"{line_at(data, dialect.rows[0].start)}, from {quoted(dialect.titles[0].cells[0])}"
         )
-    refuse_a_matrix(dialect, request, label)
+    check_rows_are_edges(data, dialect, request, label)
     return dialect
 
 
-def _rows(data: bytes, label: str, dialect: Dialect, request: Request) -> Sheet:
-    has_header = _declares_header(dialect, request)
-    if has_header is None and _lacks_first_name(data, dialect.rows):
-        has_header = True
-    sheet = _parse(data, label, dialect, request, has_header=bool(has_header))
-    if has_header is None and _first_row_is_header(sheet, dialect, request):
-        header = [column[0].as_py() or "" for column in sheet.columns]
-        columns = [column[1:] for column in sheet.columns]
-        keys = _keys(header, columns, request, label)
-        return replace(
-            sheet, columns=columns, header=header, keys=keys, place=lambda row: sheet.place(row + 1)
-        )
-    return sheet
+def _first_sheet(body: Body, header: list[str] | None, request: Request) -> Sheet:
+    columns, separator = body.columns(), body.separator
+    keys = _keys(header or [], columns, request, body.label)
+    return Sheet(body.label, _title(separator), columns, header, keys, body.place, separator)
+
+
+def _under_first_row(sheet: Sheet, request: Request) -> Sheet:
+    header = [column[0].as_py() or "" for column in sheet.columns]
+    columns = [column[1:] for column in sheet.columns]
+    keys = _keys(header, columns, request, sheet.label)
+    return replace(
+        sheet, columns=columns, header=header, keys=keys, place=lambda row: sheet.place(row + 1)
+    )
 
 
 def _keys(
@@ -158,7 +188,9 @@ def _continues(first_part: Sheet, dialect: Dialect) -> bool:
     return not _is_text_above_numbers(dialect.rows)
 
 
-def _parse(data: bytes, label: str, dialect: Dialect, request: Request, has_header: bool) -> Sheet:
+def _layout(text: Text, dialect: Dialect, has_header: bool) -> tuple[list[str] | None, int, int]:
+    """The column names if there are any, where the rows begin, and how many cells each may have."""
+    data, label, request = text.head, text.label, text.request
     rows, header = dialect.rows, dialect.comment_header
     start = rows[0].start if rows else len(data)
     if has_header:
@@ -172,10 +204,7 @@ def _parse(data: bytes, label: str, dialect: Dialect, request: Request, has_head
             f"{label}, line {line_at(data, rows[0].start if rows else 0)}: more than the limit of "
             f"{MOST_COLUMNS:,} columns\nAn edge table has one edge on each line."
         )
-    body = Body(label, data, start, dialect.separator, width, comments=width > 1)
-    columns = body.columns()
-    keys = _keys(header or [], columns, request, label)
-    return Sheet(label, _title(body.separator), columns, header, keys, body.place, body.separator)
+    return header, start, width
 
 
 def _end_of_first_row(data: bytes, dialect: Dialect) -> int:
@@ -191,35 +220,27 @@ def _title(separator: str) -> str:
     return _TITLES.get(separator) or f"{name}-separated text"
 
 
-def _first_row_is_header(sheet: Sheet, dialect: Dialect, request: Request) -> bool:
+def _first_row_is_header(sheet: Sheet, dialect: Dialect, request: Request, later: Later) -> bool:
     row = dialect.rows[0]
     keys = [cell for key in sheet.keys if (cell := sheet.columns[key][0].as_py())]
     if len(keys) < len(sheet.keys):
         return False
-    if all(is_number(cell) for cell in row.cells if cell) or _occur_again(keys, sheet, request):
+    if all(is_number(cell) for cell in row.cells if cell):
         return False
-    if _is_text_above_numbers(dialect.rows):
+    has_numbers_below = _is_text_above_numbers(dialect.rows)
+    if not has_numbers_below and (dialect.separator == BLANKS or all(map(is_number, keys))):
+        return False
+    is_for_nodes = request.linked is not None
+    if request.is_linked(keys[0]) if is_for_nodes else occur_again(keys, sheet, sheet.keys, later):
+        return False
+    if has_numbers_below:
         return True
-    if dialect.separator == BLANKS or all(map(is_number, keys)):
-        return False
     if request.linked is None:
         advice = "If it is an edge, pass header=False (--no-header); if not, header=True (--header)"
     else:
         advice = "If it is a node, put a line with column names above it, the first being 'node'"
     warn(f"{sheet.place(0)}: took {quoted(row.cells)} for a header\n{advice}.")
     return True
-
-
-def _occur_again(names: list[str], sheet: Sheet, request: Request) -> bool:
-    if request.linked is not None:
-        return request.is_linked(names[0])
-    wanted = text_array(names)
-    # A few rows mostly settle it, and spare a pass over the whole file.
-    return any(
-        pc.any(pc.is_in(sheet.columns[key][1:stop], value_set=wanted)).as_py()
-        for stop in (1000, None)
-        for key in sheet.keys
-    )
 
 
 def _is_text_above_numbers(rows: list[Row]) -> bool:

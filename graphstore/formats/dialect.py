@@ -4,9 +4,6 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-import pyarrow.compute as pc
-
 from graphstore.formats.cells import BLANKS, read_block
 from graphstore.formats.columns import (
     find_name,
@@ -17,7 +14,6 @@ from graphstore.formats.columns import (
 )
 from graphstore.formats.limits import MOST_COLUMNS
 from graphstore.formats.sheet import Request
-from graphstore.graph.buffers import text_from_offsets
 
 SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", BLANKS: "blank"}
 
@@ -25,7 +21,6 @@ _HEADER_ROWS = 10
 _SAMPLE_ROWS = 50
 _SAMPLE_BYTES = 1 << 14
 _EXCEL_HINT = re.compile(rb'"?sep=([\t -~])"?[,;\t]*(?:\r\n|\r|\n|\Z)', re.IGNORECASE)
-_NETWORKX_EDGE = re.compile(rb"""[^\s",]+ [^\s",]+ \{(\x27[^\n]*)?\}\r?(\n|\Z)""")
 _UNQUOTED_SEPARATOR = re.compile(rb'[^\s"]*[,;|]')
 _COMMENTS = re.compile(rb"(?:[ \t\r\n]*+((?:[#%]|// )[^\r\n]*+))+")
 # Below a header `#tag,other` is an edge, so a comment needs a blank after its mark.
@@ -68,6 +63,13 @@ def sniff(data: bytes, request: Request) -> Dialect:
         return Dialect(separator, start, samples[separator], [], comment_header=names)
     separator = _likeliest_separator(samples, request)
     return Dialect(separator, start, samples[separator], [])
+
+
+def is_enough_to_sniff(head: bytes, request: Request) -> bool:
+    """Whether the rows that `sniff` looks at lie well within this top of a longer text."""
+    dialect = sniff(head, request)
+    rows = dialect.titles + dialect.rows
+    return len(rows) >= _HEADER_ROWS and 2 * (rows[-1].start + _SAMPLE_BYTES) < len(head)
 
 
 def skip_comments(data: bytes, start: int) -> int:
@@ -183,12 +185,3 @@ def _is_spaced_numbers(row: Row) -> bool:
 
 def _endpoints_lack(character: str, rows: list[Row]) -> bool:
     return not any(character in cell for row in rows for cell in row.cells[:2])
-
-
-def quote_dictionaries(data: bytes) -> bytes:
-    """Make one cell of the dictionary that NetworkX writes after each edge: `a b {'w': 1}`."""
-    if not _NETWORKX_EDGE.match(data):
-        return data
-    text = pc.replace_substring(text_from_offsets(np.array([0, len(data)]), data), '"', '""')
-    text = pc.replace_substring_regex(text, r"(?m) (\{.*\})(\r?)$", r' "\1"\2')
-    return bytes(text[0].as_buffer())

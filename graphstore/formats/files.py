@@ -15,7 +15,7 @@ from typing import BinaryIO
 import pyarrow as pa
 
 from graphstore.errors import InputError
-from graphstore.formats.limits import check_memory
+from graphstore.formats.limits import TOO_LARGE_TO_LOAD, check_memory
 from graphstore.reporting import progress, quoted
 
 PathLike = str | os.PathLike[str]
@@ -41,7 +41,11 @@ class Source:
     @property
     def label(self) -> str:
         """The file as a message names it."""
-        return "standard input" if self.path == STANDARD_STREAM else quoted(self.path)
+        return label_of(self.path)
+
+
+def label_of(path: str) -> str:
+    return "standard input" if path == STANDARD_STREAM else quoted(path)
 
 
 def path_text(path: object, argument: str = "path") -> str:
@@ -79,29 +83,44 @@ def list_parts(folder: str) -> list[str]:
 
 def load(path: str) -> Source:
     """Read a file, a pipe or standard input. Compression is known by its magic number."""
-    label = Source(path, b"").label
-    try:
+    label = label_of(path)
+    with reading_file(label):
         if path == STANDARD_STREAM:
             data = _drain(sys.stdin.buffer, label)
         else:
             with Path(path).open("rb") as file:
                 size = os.fstat(file.fileno()).st_size
-                check_memory(size, label)
+                check_memory(size, label, TOO_LARGE_TO_LOAD)
                 data = file.read() if size else _drain(file, label)
+    if codec := codec_of(data):
+        content = pa.BufferReader(data)
+        with decompressing(codec, label), pa.CompressedInputStream(content, codec) as stream:
+            data = _drain(stream, label)
+    return Source(path, data)
+
+
+def codec_of(head: bytes) -> str | None:
+    return next((codec for codec, magic in _CODEC_MAGIC.items() if magic.match(head)), None)
+
+
+@contextmanager
+def reading_file(label: str) -> Iterator[None]:
+    """Turn the system's refusal to read into an InputError."""
+    try:
+        yield
     except OSError as error:
         raise InputError(
             f"cannot read {label}: {error.strerror or error}\nCheck the path and its permissions."
         ) from error
-    for codec, magic in _CODEC_MAGIC.items():
-        if magic.match(data):
-            return Source(path, _decompress(data, codec, label))
-    return Source(path, data)
 
 
-def _decompress(data: bytes, codec: str, label: str) -> bytes:
+@contextmanager
+def decompressing(codec: str, label: str) -> Iterator[None]:
+    """Turn a codec's complaint into an InputError."""
     try:
-        with pa.CompressedInputStream(pa.BufferReader(data), codec) as stream:
-            return _drain(stream, label)
+        yield
+    except MemoryError:
+        raise
     except (OSError, pa.ArrowException) as error:
         raise InputError(
             f"{label} is damaged or cut short: {codec} says {quoted(str(error))}\n"
@@ -115,7 +134,7 @@ def _drain(stream: BinaryIO, label: str) -> bytes:
         while piece := stream.read(_STEP):
             content.write(piece)
             # The parsed table will be as large again.
-            check_memory(2 * content.tell(), label)
+            check_memory(2 * content.tell(), label, TOO_LARGE_TO_LOAD)
             advance(len(piece))
     return content.getvalue()
 

@@ -1,23 +1,49 @@
 """Arrow IPC edge tables. Files (Feather) and streams are read; files are written."""
 
+from collections.abc import Iterator
+from pathlib import Path
+
 import pyarrow as pa
 
-from graphstore.formats.columnar import read_sheet
+from graphstore.formats.columnar import read_sheet, rows_within, stream_sheets
 from graphstore.formats.exporting import Export, spelled_batches, spelled_schema
 from graphstore.formats.files import Source
-from graphstore.formats.limits import check_memory
+from graphstore.formats.limits import check_table_fits
+from graphstore.formats.pieces import Pieces
 from graphstore.formats.sheet import Request, Sheet
+
+_FILE_MAGIC = b"ARROW1"
 
 
 def read(source: Source, request: Request) -> Sheet:
     def parse(content: pa.Buffer) -> pa.Table:
-        is_file = source.data.startswith(b"ARROW1")
+        is_file = source.data.startswith(_FILE_MAGIC)
         table = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(content).read_all()
         # Columns of nulls or of runs take no room, however many rows they declare.
-        check_memory(4 * table.num_rows * table.num_columns, source.label)
+        check_table_fits(table.num_rows, table.num_columns, source.label)
         return table
 
     return read_sheet(source, request, "Arrow IPC", parse)
+
+
+def stream(pieces: Pieces, request: Request) -> Iterator[Sheet]:
+    return stream_sheets(pieces, request, "Arrow IPC", _tables)
+
+
+def _tables(path: Path, size: int) -> Iterator[pa.Table]:
+    # Mapped, a batch of any size takes no memory unless it is compressed.
+    with pa.memory_map(bytes(path)) as content:
+        if content.read_at(len(_FILE_MAGIC), 0) == _FILE_MAGIC:
+            reader = pa.ipc.open_file(content)
+            batches = map(reader.get_batch, range(reader.num_record_batches))
+        else:
+            batches = reader = pa.ipc.open_stream(content)
+        yield pa.Table.from_batches([], reader.schema)
+        for batch in batches:
+            batch.validate(full=True)
+            rows = rows_within(size, batch)
+            for start in range(0, len(batch), rows):
+                yield pa.Table.from_batches([batch.slice(start, rows)], reader.schema)
 
 
 def write(export: Export, sink: pa.NativeFile) -> None:

@@ -1,24 +1,53 @@
 """Parquet edge tables."""
 
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from graphstore.formats.columnar import read_sheet
+from graphstore.formats.columnar import read_sheet, rows_within, stream_sheets
 from graphstore.formats.exporting import Export, spelled_batches, spelled_schema
 from graphstore.formats.files import Source
-from graphstore.formats.limits import check_memory
+from graphstore.formats.limits import check_table_fits
+from graphstore.formats.pieces import Pieces
 from graphstore.formats.sheet import Request, Sheet
 from graphstore.reporting import note, quoted
+
+_SAMPLE_ROWS = 256
+_COLUMN_BUFFER = 1 << 16
 
 
 def read(source: Source, request: Request) -> Sheet:
     def parse(content: pa.Buffer) -> pa.Table:
         file = pq.ParquetFile(pa.BufferReader(content))
         # A few bytes can declare any number of equal rows.
-        check_memory(4 * file.metadata.num_rows * file.metadata.num_columns, source.label)
+        check_table_fits(file.metadata.num_rows, file.metadata.num_columns, source.label)
         return file.read()
 
     return read_sheet(source, request, "Parquet", parse)
+
+
+def stream(pieces: Pieces, request: Request) -> Iterator[Sheet]:
+    return stream_sheets(pieces, request, "Parquet", _tables)
+
+
+def _tables(path: Path, size: int) -> Iterator[pa.Table]:
+    # Unless its reads are buffered, Arrow holds a whole row group, which may be the whole file.
+    with (
+        pa.OSFile(bytes(path)) as content,
+        pq.ParquetFile(content, buffer_size=_COLUMN_BUFFER, pre_buffer=False) as file,
+    ):
+        schema = file.schema_arrow
+        yield pa.Table.from_batches([], schema)
+        for group in range(file.num_row_groups):
+            for sample in islice(file.iter_batches(_SAMPLE_ROWS, [group], use_threads=False), 1):
+                declared = file.metadata.row_group(group)
+                by_average = size * declared.num_rows // max(declared.total_byte_size, 1) + 1
+                rows = min(rows_within(size, sample), by_average)
+                for batch in file.iter_batches(rows, [group], use_threads=False):
+                    yield pa.Table.from_batches([batch], schema)
 
 
 def write(export: Export, sink: pa.NativeFile) -> None:

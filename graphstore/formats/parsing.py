@@ -1,7 +1,8 @@
 """The rows of a text table as columns of strings, once its dialect is known."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -9,14 +10,44 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from graphstore.errors import InputError
-from graphstore.formats.cells import BLANKS, CR, LF, QUOTE, Block, read_block
-from graphstore.formats.decoding import line_at
-from graphstore.formats.limits import LONGEST_LINE, check_memory
+from graphstore.formats.cells import (
+    BLANKS,
+    CR,
+    LF,
+    QUOTE,
+    Block,
+    Mask,
+    Positions,
+    last_row_end,
+    read_block,
+)
+from graphstore.formats.decoding import endless_line, line_at
+from graphstore.formats.limits import LONGEST_LINE, TOO_LARGE_TO_LOAD, check_memory
 from graphstore.graph.buffers import to_arrow, to_numpy
-from graphstore.reporting import counted, note, progress, quoted
+from graphstore.reporting import counted, note, progress, quoted, warn
 
 _BLOCK = 1 << 20
 _QUOTING = 'A quoted cell ends at its closing quote, and a quote inside it is written twice ("").'
+
+
+@dataclass
+class Oddities:
+    """What was odd in a table's rows. It is told once, however many pieces they came in."""
+
+    comments: int = 0
+    skipped_headers: int = 0
+    stray_quotes: str | None = None  # the note for the first such cell
+    kept_header: str | None = None  # the warning for the first such row
+
+    def tell(self, label: str) -> None:
+        if self.comments:
+            note(f"{label}: skipped {counted(self.comments, 'comment line')} among the data")
+        if self.stray_quotes:
+            note(self.stray_quotes)
+        if self.skipped_headers:
+            note(f"{label}: skipped {counted(self.skipped_headers, 'repeat')} of the header")
+        if self.kept_header:
+            warn(self.kept_header)
 
 
 @dataclass(frozen=True)
@@ -29,6 +60,8 @@ class Body:
     separator: str
     width: int
     comments: bool  # whether comment lines can be told from rows
+    oddities: Oddities = field(default_factory=Oddities)
+    first_line: int = 1  # the number of the line that `data` begins with
 
     def columns(self) -> list[pa.ChunkedArray]:
         """Every cell, trimmed and unquoted; null if it is empty or missing."""
@@ -43,8 +76,17 @@ class Body:
             row -= len(block.starts)
         return self.label
 
+    def are_written_as(self, line: bytes, rows: Positions) -> Mask:
+        """Of all the rows that have the cells of `line`, which have its very text too."""
+        whole = re.compile(re.escape(line) + rb"(?![^\r\n])")
+        starts = (match.start() for match in whole.finditer(self.data, self.start))
+        found = [at for at in starts if not at or self.data[at - 1] in (LF, CR)]
+        if len(found) in (0, len(rows)):
+            return np.full(len(rows), bool(found))
+        return np.isin(np.concatenate([block.starts for block in self._blocks()])[rows], found)
+
     def _line(self, position: int) -> str:
-        return f"{self.label}, line {line_at(self.data, position)}"
+        return f"{self.label}, line {self.first_line - 1 + line_at(self.data, position)}"
 
     def parse_clean(self) -> list[pa.ChunkedArray] | None:
         """Arrow's reading, or None wherever it might differ from `parse_untidy`."""
@@ -95,23 +137,20 @@ class Body:
 
     def parse_untidy(self) -> list[pa.ChunkedArray]:
         chunks: list[list[pa.Array]] = [[] for _ in range(self.width)]
-        rows, comments, misquoted, done = 0, 0, None, self.start
+        rows, done, odd = 0, self.start, self.oddities
         with progress(f"Parsing {self.label}", len(self.data) - done) as advance:
             for block in self._blocks():
                 self._check(block)
                 rows += len(block.first)
-                check_memory(4 * rows * self.width, self.label)
+                check_memory(4 * rows * self.width, self.label, TOO_LARGE_TO_LOAD)
                 for position, column in enumerate(chunks):
                     column.append(block.column(position))
-                comments += block.comments
-                misquoted = misquoted or next(iter(block.misquoted), None)
+                odd.comments += block.comments
+                for position, cell in () if odd.stray_quotes else block.misquoted[:1]:
+                    kept = f"cells such as {quoted(cell)} keep their stray quotes"
+                    odd.stray_quotes = f"{self._line(position)}: {kept}"
                 advance(block.end - done)
                 done = block.end
-        if comments:
-            note(f"{self.label}: skipped {counted(comments, 'comment line')} among the data")
-        if misquoted:
-            position, cell = misquoted
-            note(f"{self._line(position)}: cells such as {quoted(cell)} keep their stray quotes")
         return [empty_as_null(pa.chunked_array(column, pa.string())) for column in chunks]
 
     def _blocks(self) -> Iterator[Block]:
@@ -119,7 +158,7 @@ class Body:
         while start < len(self.data):
             block = read_block(self.data, start, self.separator, _BLOCK, comments=self.comments)
             if block.end == start:
-                raise endless_row(self.label, self.data, start)
+                raise _endless_row(self._line(start), self.data, start)
             yield block
             start = block.end
 
@@ -139,15 +178,18 @@ class Body:
             )
 
 
-def endless_row(label: str, data: bytes, start: int) -> InputError:
+def whole_rows_size(lines: bytes, separator: str) -> int:
+    """How many bytes of these whole lines are whole rows: a quoted cell may go on after them."""
+    if b'"' not in lines or _is_strictly_quoted(lines, 0, separator):
+        return len(lines)
+    return last_row_end(lines, separator)
+
+
+def _endless_row(place: str, data: bytes, start: int) -> InputError:
     """The error for a row that does not end within the limit, or within the file."""
-    place = f"{label}, line {line_at(data, start)}"
     rest = data[start : start + LONGEST_LINE + 1]
     if len(rest) > LONGEST_LINE and b"\n" not in rest and b"\r" not in rest:
-        return InputError(
-            f"{place} is longer than the limit of {LONGEST_LINE >> 20} MiB\n"
-            "An edge table has one edge on each line."
-        )
+        return endless_line(place)
     within = f" within the limit of {LONGEST_LINE >> 20} MiB" if len(rest) > LONGEST_LINE else ""
     opening = rest[:60].decode(errors="ignore")
     return InputError(f"{place}: a quote is not closed{within} in {quoted(opening)}\n{_QUOTING}")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,12 +11,21 @@ from typing import Any
 import pyarrow as pa
 
 from graphstore.errors import InputError
-from graphstore.formats.files import STANDARD_STREAM, PathLike, list_parts, load, path_text
+from graphstore.formats.files import (
+    STANDARD_STREAM,
+    PathLike,
+    Source,
+    label_of,
+    list_parts,
+    load,
+    path_text,
+)
 from graphstore.formats.frames import Frame, is_frame, read_frame
 from graphstore.formats.importing import build_graph
+from graphstore.formats.limits import TOO_LARGE_TO_LOAD, check_memory, check_table_fits
 from graphstore.formats.naming import renamed
 from graphstore.formats.options import ReadOptions, read_options
-from graphstore.formats.registry import Format, format_named, format_to_read
+from graphstore.formats.registry import Format, format_named, format_to_read, is_named_as_table
 from graphstore.formats.sheet import Request, Several, Sheet
 from graphstore.formats.undirected import both_ways
 from graphstore.graph import Graph
@@ -87,31 +97,52 @@ def _reversed(content: Several) -> Several:
 
 def _content(path: Inputs, format: str | None, options: ReadOptions) -> Several:
     chosen = None if format is None else format_named(format)
-    inputs = _inputs(path)
-    if sum(item == STANDARD_STREAM for item in [*inputs, options.nodes] if type(item) is str) > 1:
-        raise InputError("standard input can be read only once\nGive '-' for one file at most.")
+    groups = parts_by_input(path, options)
+    _check_fits(groups, chosen)
     sheets: list[Sheet] = []
-    for given in inputs:
-        parts, start = _parts(given, options), len(sheets)
+    rows = 0
+    for parts in groups:
+        start = len(sheets)
         for part in parts:
             request = replace(options.request, first_part=sheets[0] if sheets else None)
             content = _read_one(part, chosen, request, options.given)
             if isinstance(content, Sheet):
                 sheets.append(content)
-            elif len(parts) == len(inputs) == 1:
+                check_table_fits(rows := rows + len(content), len(content.columns), "the input")
+            elif len(parts) == len(groups) == 1:
                 return _reversed(content) if options.reverse else content
             else:
                 raise InputError(
                     f"{quoted(part)} holds a whole graph, not an edge table\nRead it alone."
                 )
-        _check_alike(sheets[start:])
+        check_alike(sheets[start:])
     return Several(1, lambda _: _from_sheets(sheets, options))
 
 
+def parts_by_input(path: Inputs, options: ReadOptions) -> list[Sequence[str | Frame]]:
+    """For each file, folder or table that was given, its parts."""
+    inputs = _inputs(path)
+    if sum(item == STANDARD_STREAM for item in [*inputs, options.nodes] if type(item) is str) > 1:
+        raise InputError("standard input can be read only once\nGive '-' for one file at most.")
+    return [_parts(given, options) for given in inputs]
+
+
+def _check_fits(groups: list[Sequence[str | Frame]], format: Format | None) -> None:
+    """A table's bytes and its cells are in memory together, and these are hardly fewer."""
+    paths = [part for parts in groups for part in parts if isinstance(part, str)]
+    sizes = [0]
+    for path in paths:
+        with suppress(OSError):  # Reading it says what is wrong.
+            if format.is_table if format else is_named_as_table(path):
+                sizes.append(Path(path).stat().st_size)
+    what = label_of(paths[0]) if len(paths) == 1 else "the input"
+    check_memory(sum(sizes) + max(sizes), what, TOO_LARGE_TO_LOAD)
+
+
 def _from_sheets(sheets: list[Sheet], options: ReadOptions) -> Graph:
-    read_nodes = None if options.nodes is None else partial(_read_nodes, options.nodes, options)
+    read_nodes = None if options.nodes is None else partial(read_node_table, options.nodes, options)
     graph = build_graph(sheets, options, read_nodes)
-    _report(sheets, graph, options)
+    report(sheets, graph, options)
     if options.request.name_from is not None:
         graph = renamed(graph, options.request.name_from)
     # A table cannot say that it is undirected, so only the option itself does.
@@ -149,16 +180,21 @@ def _parts(given: str | Frame, options: ReadOptions) -> Sequence[str | Frame]:
     return filled
 
 
+def choose_format(source: Source, named: Format | None, request: Request) -> tuple[Format, Request]:
+    """A format that was named may settle the separator too."""
+    if named and named.separator and not request.separator:
+        request = replace(request, separator=named.separator)
+    return named or format_to_read(source), request
+
+
 def _read_one(
-    item: str | Frame, format: Format | None, request: Request, given: Iterable[str] = ()
+    item: str | Source | Frame, format: Format | None, request: Request, given: Iterable[str] = ()
 ) -> Sheet | Several:
-    if not isinstance(item, str):
+    if not isinstance(item, str | Source):
         format_named("arrow").check_options(given, f"a {type(item).__name__}")
         return read_frame(item, request)
-    source = load(item)
-    if format and format.separator and not request.separator:
-        request = replace(request, separator=format.separator)
-    format = format or format_to_read(source)
+    source = load(item) if isinstance(item, str) else item
+    format, request = choose_format(source, format, request)
     format.check_options(given, source.label)
     content: Sheet | Graph | Several = format.load().read(source, request)
     for name in () if isinstance(content, Sheet) else sorted({"header", "nodes", "ids"} & {*given}):
@@ -169,7 +205,7 @@ def _read_one(
     return Several(1, lambda _: content) if isinstance(content, Graph) else content
 
 
-def _check_alike(parts: list[Sheet]) -> None:
+def check_alike(parts: list[Sheet]) -> None:
     """A folder may hold other files than parts, which must not pass for edges."""
 
     def shape(sheet: Sheet) -> list[str]:
@@ -184,11 +220,12 @@ def _check_alike(parts: list[Sheet]) -> None:
             )
 
 
-def _read_nodes(path: str | Frame, options: ReadOptions, linked: pa.Array) -> Sheet:
-    encoding = options.request.encoding if isinstance(path, str) else None
+def read_node_table(path: str | Source | Frame, options: ReadOptions, linked: pa.Array) -> Sheet:
+    encoding = None if is_frame(path) else options.request.encoding
     table = _read_one(path, None, Request(encoding=encoding, linked=linked))
     if not isinstance(table, Sheet):
-        raise InputError(f"{quoted(path)} holds a graph\nGive nodes= (--nodes) a table of nodes.")
+        label = path.label if isinstance(path, Source) else quoted(path)
+        raise InputError(f"{label} holds a graph\nGive nodes= (--nodes) a table of nodes.")
     note(f"read {table.label} as {table.format}: the nodes are in {_column(table, 0)}")
     return table
 
@@ -200,7 +237,7 @@ def _column(sheet: Sheet, key: int) -> str:
     return f"column {position}"
 
 
-def _report(sheets: list[Sheet], graph: Graph, options: ReadOptions) -> None:
+def report(sheets: list[Sheet], graph: Graph, options: ReadOptions) -> None:
     readings: dict[str, list[str]] = {}
     for sheet in sheets:
         tail, head = (_column(sheet, key) for key in ((1, 0) if options.reverse else (0, 1)))

@@ -5,6 +5,10 @@ A module is imported when its format is first met. It has two functions:
     read(source: Source, request: Request) -> Sheet | Graph | Several    # rows, or graphs
     write(export: Export, sink: pa.NativeFile) -> None
 
+That of an edge table has a third, which gives the rows piece by piece, in one sheet or more:
+
+    stream(pieces: Pieces, request: Request) -> Iterator[Sheet]
+
 Its line names the options that these heed; any other is refused. Pipes, compression, `reverse` and
 replacing a file safely are taken care of around them. A format for models may need several files,
 so it opens its own, and has this in place of `write`:
@@ -57,12 +61,15 @@ class Format:
 _DOT = rb'(?i)(\s|//.*\n|#.*\n|/\*(?s:.*?)\*/)*+(strict\s+)?(di)?graph\b\s*+("[^"]*"|[^\s{,]+)?\s*{'
 _LISTS = ".edgelist .edges .el .txt .e .v"
 _ARCHIVE = rb"PK\x03\x04|\xfd7zXZ|(?s:.){257}ustar\0"
-_XML = rb"\s*<(\?xml|!--|!DOCTYPE|(graphml|gexf|html|svg)[\s>])"
+_XML = rb"\s*<(\?xml|!--|!DOCTYPE|(graphml|gexf|html|svg|table)[\s>])"
 _JSON = rb'\s*(\[\s*)*(\{\s*("[^"]*"\s*:|\}\s*$)|\[\s*(\[\s*["\d]|\]\s*$))'
 _ONNX = (
     rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]"
     rb'|(\s|#.*\n)*+(<\s*|\{\s*")?ir_?[vV]ersion"?\s*:'
 )
+_TGF = rb"([0-9]+( [^0-9\s].*)?\r?\n)++#\r?\n[0-9]+ [0-9]+\s"
+_DIAGRAM = rb"\s*(```mermaid|@startuml|(flowchart|graph) (TD|TB|BT|LR|RL);?\r?\n)"
+_TREE = "(.*\n){1,9} *(├|└)─".encode()
 _MATRIX = rb"(?i)\s*%%?MatrixMarket"
 _DGL = re.escape(b"\x3f\xa1\xb4\x46\xf0\x4f\x2e\xdd")
 _MODELS = ".onnx .textproto .pbtxt .prototxt .txtpb .onnxtxt .onnxtext .onnxjson"
@@ -82,6 +89,7 @@ FORMATS = (
     Format("onnx", "ONNX", _MODELS, _ONNX, "onnx", is_for_models=True, writes="sort external_data"),
     Format("mtx", "Matrix Market", ".mtx", _MATRIX, "matrix_market", reads="encoding undirected"),
     Format("graphml", "GraphML", ".graphml .xml", _XML, "graphml", reads=_GRAPH_OPTIONS),
+    Format("vcg", "VCG", ".vcg", rb"\s*graph:\s*\{"),
     Format("dot", "DOT", ".dot .gv", _DOT, "dot", reads=_GRAPH_OPTIONS),
     Format("json", "JSON", ".json .jsonl .ndjson", _JSON, "nodelink", reads=_JSON_OPTIONS),
     Format("gexf", "GEXF", ".gexf"),
@@ -90,6 +98,17 @@ FORMATS = (
     Format("pajek", "Pajek", "", rb"(?i)(\s|%.*\n)*+\*(vertices|network)\s"),
     Format("dimacs", "DIMACS", "", rb"(c\b.*\n)*+p [a-z]+ +[0-9]+ +[0-9]+\s"),
     Format("gdf", "GDF", "", rb"nodedef>"),
+    Format("tgf", "Trivial Graph Format", ".tgf", _TGF),
+    Format("lgl", "LGL", ".lgl"),
+    Format("leda", "LEDA", "", rb"(#.*\n)*+LEDA\.GRAPH\s"),
+    Format("graph6", "graph6", ".g6 .s6 .d6", rb">>((di)?graph|sparse)6<<"),
+    Format("neighbours", "a list of each node's neighbours", ".adjlist"),
+    Format("diagram", "a Mermaid or PlantUML diagram", "", _DIAGRAM),
+    Format("tree", "a tree drawn in text", "", _TREE),
+    Format("numpy", "a NumPy array", "", rb"\x93NUMPY"),
+    Format("pickle", "a pickle", "", rb"\x80[\x02-\x05]"),
+    Format("sqlite", "an SQLite database", "", rb"SQLite format 3\0"),
+    Format("ort", "ONNX Runtime's own format", "", rb"(?s:.){3}\0ORTM"),
     Format("pointer", "a Git LFS pointer", "", rb"version \S+\noid sha256:"),
     Format("spreadsheet", "a workbook", ".xlsx .xls .ods"),
     Format("archive", "an archive", ".zip .tar .tgz .xz", _ARCHIVE),
@@ -104,6 +123,11 @@ def format_named(name: object) -> Format:
     if isinstance(name, str) and name.lower() in _USABLE:
         return _USABLE[name.lower()]
     raise InputError(f"unknown format {quoted(name)}\nThe formats are {_CHOICES}.")
+
+
+def is_named_as_table(path: str) -> bool:
+    format = _BY_EXTENSION.get(split_name(path)[1])
+    return format is not None and format.is_table
 
 
 def format_to_read(source: Source) -> Format:

@@ -1,5 +1,9 @@
 """Give a column of text the type that all of its cells have, if nothing is lost by it."""
 
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import TypeVar
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,17 +16,52 @@ _EXACT_INTEGERS = 2.0**53
 # Codes rather than quantities: 007, +4912345, 0x1F. Also the names Nan and Infinity.
 _NOT_A_QUANTITY = r"^(\+|-?0[0-9xX])"
 _NOT_FINITE = r"^-?(nan|NaN|NAN|inf|Inf|INF|Infinity)$"
+_WITH_COMMA = r"^-?[0-9]+(,[0-9]+)?([eE][+-]?[0-9]+)?$"
+_MAYBE_THOUSANDS = r"^-?([0-9]+|[1-9][0-9]{0,2},[0-9]{3})$"
+
+Whole = TypeVar("Whole")
+
+
+class _MisfitError(Exception):
+    """A cell is not of the type that is being tried."""
 
 
 def typed(column: pa.ChunkedArray, name: str, *, decimal_comma: bool) -> pa.ChunkedArray:
     """The column as int64, float64 or bool, or else as it is. Every row has a say."""
-    if column.null_count == len(column):
-        return column
+    return typed_pieces(lambda: [column], next, name, decimal_comma=decimal_comma)
+
+
+def typed_pieces(
+    pieces: Callable[[], Iterable[pa.ChunkedArray]],
+    join: Callable[[Iterator[pa.ChunkedArray]], Whole],
+    name: str,
+    *,
+    decimal_comma: bool,
+) -> Whole:
+    """`typed` for a column that comes in pieces. `join` starts again when a type proves wrong."""
+    if all(piece.null_count == len(piece) for piece in pieces()):
+        return join(iter(pieces()))
     for convert in (_integers, _floats, _booleans):
-        # Text mostly shows itself at once, which spares a pass over the whole column.
-        if convert(column[:_TRIAL_ROWS]) is not None and (result := convert(column)) is not None:
-            return result
-    return _with_decimal_commas(column, name) if decimal_comma else column
+        with suppress(_MisfitError):
+            return join(_converted(pieces(), convert))
+    with suppress(_MisfitError):
+        if decimal_comma:
+            numbers = join(_converted(pieces(), _floats_with_commas))
+            if not all(_all_match(piece, _MAYBE_THOUSANDS) for piece in pieces()):
+                note(f"column {quoted(name)} was read with decimal commas")
+                return numbers
+            note(f"column {quoted(name)} stays text: its commas may mark decimals or thousands")
+    return join(iter(pieces()))
+
+
+def _converted(
+    pieces: Iterable[pa.ChunkedArray], convert: Callable[[pa.ChunkedArray], pa.ChunkedArray | None]
+) -> Iterator[pa.ChunkedArray]:
+    for piece in pieces:
+        # Text mostly shows itself at once, which spares a pass over the whole piece.
+        if convert(piece[:_TRIAL_ROWS]) is None or (result := convert(piece)) is None:
+            raise _MisfitError
+        yield result
 
 
 def _cast(column: pa.ChunkedArray, type: pa.DataType) -> pa.ChunkedArray | None:
@@ -69,15 +108,6 @@ def _booleans(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
     return column.cast(pa.bool_()) if _all_match(column, "^(?i:true|false)$") else None
 
 
-def _with_decimal_commas(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
-    pattern = r"^-?[0-9]+(,[0-9]+)?([eE][+-]?[0-9]+)?$"
-    if not (_all_match(column[:_TRIAL_ROWS], pattern) and _all_match(column, pattern)):
-        return column
-    numbers = _floats(pc.replace_substring(column, ",", "."))
-    if numbers is None:
-        return column
-    if _all_match(column, r"^-?([0-9]+|[1-9][0-9]{0,2},[0-9]{3})$"):
-        note(f"column {quoted(name)} stays text: its commas may mark decimals or thousands")
-        return column
-    note(f"column {quoted(name)} was read with decimal commas")
-    return numbers
+def _floats_with_commas(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    is_number = _all_match(column, _WITH_COMMA)
+    return _floats(pc.replace_substring(column, ",", ".")) if is_number else None

@@ -1,42 +1,110 @@
 """Giving ids to the labels at the two ends of edges."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from graphstore.graph.buffers import is_text, text_from_offsets, text_offsets, to_arrow, to_numpy
-from graphstore.graph.labels import as_text, check_unicode, compact
-from graphstore.kernels.arrays import Ids, index_dtype_for
+from graphstore.graph.labels import check_unicode, compact, spelled
+from graphstore.kernels.arrays import Ids, IndexDType, index_dtype_for
 from graphstore.kernels.gather import take
-from graphstore.kernels.label_index import build_index, number_pairs
+from graphstore.kernels.label_index import build_index, find_known, number_pairs
+from graphstore.kernels.threads import split, thread_map
 from graphstore.reporting import progress
 
 # Room is made for every label of a step to be new, so a step is short.
 _ROWS_PER_STEP = 1 << 15
+_ROWS_PER_BATCH = 1 << 18
+_ROWS_PER_THREAD = 1 << 13
+
+
+class Pairs(NamedTuple):
+    """The labels at the two ends of some edges: text, or int64."""
+
+    sources: pa.Array
+    targets: pa.Array
+
+    def compacted(self) -> "Pairs":
+        """As int64 if all are plain integers, else as text."""
+        sources = compact(self.sources)
+        targets = sources if is_text(sources.type) else compact(self.targets)
+        return self.spelled() if is_text(targets.type) else Pairs(sources, targets)
+
+    def spelled(self) -> "Pairs":
+        return Pairs(spelled(self.sources), spelled(self.targets))
+
+    @property
+    def is_text(self) -> bool:
+        return is_text(self.sources.type)
+
+    def bounds(self) -> tuple[int, int]:
+        """The least and the greatest of one integer label or more."""
+        sides = [to_numpy(side) for side in self]
+        return min(int(side.min()) for side in sides), max(int(side.max()) for side in sides)
 
 
 class Numbering:
-    """Numbers labels by first appearance, row by row, source before target."""
+    """Numbers labels by first appearance, row by row, source before target.
 
-    def __init__(self, *, text: bool) -> None:
+    It grows as need be, unless it is told how many labels to expect and how many bytes they have.
+    """
+
+    def __init__(self, *, text: bool, labels: int = 0, byte_count: int = 0) -> None:
         self._is_text = text
         self._count = 0
         self._room = 0
+        self._are_most_known = False
         self._slots = np.zeros(1, np.uint64)
         self._offsets = np.zeros(1, np.int64)
         self._bytes = np.zeros(8, np.uint8)
+        if labels:
+            self._make_room(labels + 2 * _ROWS_PER_STEP, byte_count)
 
-    def add(self, sources: pa.Array, targets: pa.Array, src: Ids, dst: Ids) -> None:
-        """Write the ids of a few thousand pairs to `src` and `dst`."""
-        self._make_room(2 * len(sources), _byte_count(sources) + _byte_count(targets))
-        self._count = number_pairs(
-            sources, targets, self._count, self._slots, self._offsets, self._bytes, src, dst
-        )
+    def add(self, pairs: Pairs, src: Ids, dst: Ids) -> None:
+        """Write the ids of these labels to `src` and `dst`."""
+        pairs = pairs.spelled() if self._is_text else pairs
+        before, shares = self._count, split(len(src), least=_ROWS_PER_THREAD)
+        if self._are_most_known and len(shares) > 1:
+            # Only new labels must be taken in order, so threads first look up all the others.
+            thread_map(lambda share: self._find(pairs, slice(*share), src, dst), shares)
+            rows = np.flatnonzero((src | dst) < 0)
+            ids = np.empty((2, len(rows)), src.dtype)
+            self._add_in_order(Pairs(*(side.take(to_arrow(rows)) for side in pairs)), *ids)
+            src[rows], dst[rows] = ids
+        else:
+            self._add_in_order(pairs, src, dst)
+        self._are_most_known = 3 * (self._count - before) < len(src)
 
-    def labels(self) -> pa.Array:
-        """The labels so far, by id."""
-        data = self._bytes[: self._offsets[self._count]].copy()
+    def _find(self, pairs: Pairs, rows: slice, *ends: Ids) -> None:
+        for labels, ids in zip(pairs, ends, strict=True):
+            find_known(
+                labels[rows], self._count, self._slots, self._offsets, self._bytes, ids[rows]
+            )
+
+    def _add_in_order(self, pairs: Pairs, src: Ids, dst: Ids) -> None:
+        for start in range(0, len(src), _ROWS_PER_STEP):
+            rows = slice(start, start + _ROWS_PER_STEP)
+            sources, targets = pairs.sources[rows], pairs.targets[rows]
+            self._make_room(2 * len(sources), _byte_count(sources) + _byte_count(targets))
+            known = self._count, self._slots, self._offsets, self._bytes
+            self._count = number_pairs(sources, targets, *known, src[rows], dst[rows])
+
+    def finish(self, dtype: IndexDType) -> tuple[pa.Array, Ids | None]:
+        """The labels by id. Integers are sorted, and come with the new id of each old one."""
+        labels = self._labels()
+        del self._slots, self._offsets, self._bytes
+        if self._is_text:
+            check_unicode(labels)
+            return labels, None
+        order = np.argsort(to_numpy(labels))
+        new_ids = np.empty(len(order), dtype)
+        new_ids[order] = np.arange(len(order), dtype=dtype)
+        return to_arrow(to_numpy(labels)[order]), new_ids
+
+    def _labels(self) -> pa.Array:
+        data = self._bytes[: self._offsets[self._count]]
         if self._is_text:
             return text_from_offsets(self._offsets[: self._count + 1], data)
         return to_arrow(data.view(np.int64))
@@ -46,9 +114,31 @@ class Numbering:
         if used + byte_count > len(self._bytes):
             self._bytes = _grown(self._bytes[:used], 2 * (used + byte_count))
         if self._count + labels > self._room:
-            self._slots, _ = build_index(self.labels(), room=labels)
+            del self._slots
+            self._slots, _ = build_index(self._labels(), room=labels)
             self._room = max(len(self._slots) * 2 // 3, self._count + labels)
             self._offsets = _grown(self._offsets[: self._count + 1], self._room + 1)
+
+
+class DenseNumbering:
+    """Numbers integers that lie close together in ascending order, by a table of their range."""
+
+    def __init__(self, batches: Iterable[Pairs], least: int, most: int, dtype: IndexDType) -> None:
+        is_used = np.zeros(most - least + 1, np.bool_)
+        for pairs in batches:
+            for side in pairs:
+                is_used[to_numpy(side) - least] = True
+        self._least = least
+        self._used = np.flatnonzero(is_used)
+        self._ids = np.empty(len(is_used), dtype)
+        self._ids[self._used] = np.arange(len(self._used), dtype=dtype)
+
+    def add(self, pairs: Pairs, src: Ids, dst: Ids) -> None:
+        for labels, ids in zip(pairs, (src, dst), strict=True):
+            ids[:] = take(self._ids, to_numpy(labels) - self._least)
+
+    def finish(self, dtype: IndexDType) -> tuple[pa.Array, None]:
+        return to_arrow(self._used + self._least), None
 
 
 def _grown(values: np.ndarray, size: int) -> np.ndarray:
@@ -68,30 +158,39 @@ def number_endpoints(
     sources: pa.ChunkedArray, targets: pa.ChunkedArray
 ) -> tuple[pa.Array, Ids, Ids]:
     """The distinct labels, and the ends as ids: text by first appearance, integers ascending."""
-    text = is_text(sources.type) or is_text(targets.type)
-    if text:
-        sources, targets = as_text(sources), as_text(targets)
     dtype = index_dtype_for(2 * len(sources), len(sources))
     src, dst = np.empty(len(sources), dtype), np.empty(len(sources), dtype)
-    numbering = Numbering(text=text)
-    with progress("numbering nodes", len(sources)) as advance:
-        for rows, batch in _steps(sources, targets):
-            numbering.add(batch.column(0), batch.column(1), src[rows], dst[rows])
-            advance(len(batch))
-    labels = compact(numbering.labels())
-    if is_text(labels.type):
-        check_unicode(labels)
-        return labels, src, dst
-    order = np.argsort(to_numpy(labels))
-    new_ids = np.empty(len(order), dtype)
-    new_ids[order] = np.arange(len(order), dtype=dtype)
-    return to_arrow(to_numpy(labels)[order]), take(new_ids, src), take(new_ids, dst)
-
-
-def _steps(*columns: pa.ChunkedArray) -> Iterator[tuple[slice, pa.RecordBatch]]:
+    batches = list(_batches(sources, targets))
+    numbering, batches = _numbering_for(batches, len(sources), dtype)
     start = 0
+    with progress("numbering nodes", len(sources)) as advance:
+        for pairs in batches:
+            rows = slice(start, start := start + len(pairs.sources))
+            numbering.add(pairs, src[rows], dst[rows])
+            advance(len(pairs.sources))
+    labels, new_ids = numbering.finish(dtype)
+    if new_ids is None:
+        return labels, src, dst
+    return labels, take(new_ids, src), take(new_ids, dst)
+
+
+def _numbering_for(
+    batches: list[Pairs], rows: int, dtype: IndexDType
+) -> tuple[Numbering | DenseNumbering, list[Pairs]]:
+    """The quickest numbering that suits these labels, and the labels in the form that it takes."""
+    if not batches:
+        return Numbering(text=False), batches
+    if batches[0].compacted().is_text:
+        return Numbering(text=True), batches
+    compacted = thread_map(Pairs.compacted, batches)
+    if any(pairs.is_text for pairs in compacted):
+        return Numbering(text=True), batches
+    bounds = [bound for pairs in compacted for bound in pairs.bounds()]
+    if max(bounds) - min(bounds) < 2 * rows:
+        return DenseNumbering(compacted, min(bounds), max(bounds), dtype), compacted
+    return Numbering(text=False), compacted
+
+
+def _batches(*columns: pa.ChunkedArray) -> Iterator[Pairs]:
     table = pa.Table.from_arrays(list(columns), names=["source", "target"])
-    for batch in table.to_batches(_ROWS_PER_STEP):
-        if len(batch):
-            yield slice(start, start + len(batch)), batch
-            start += len(batch)
+    return (Pairs(*batch.columns) for batch in table.to_batches(_ROWS_PER_BATCH) if len(batch))

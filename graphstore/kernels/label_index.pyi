@@ -12,6 +12,14 @@ def look_up(
     array: pa.Array, slots: NDArray[np.uint64], wanted_array: pa.Array, ids: Ids
 ) -> None: ...
 def look_up_one(array: pa.Array, slots: NDArray[np.uint64], wanted: bytes) -> int: ...
+def find_known(
+    wanted_array: pa.Array,
+    count: int,
+    slots: NDArray[np.uint64],
+    offsets: NDArray[np.int64],
+    text: NDArray[np.uint8],
+    ids: Ids,
+) -> None: ...
 def number_pairs(
     sources_array: pa.Array,
     targets_array: pa.Array,

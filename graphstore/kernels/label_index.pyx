@@ -31,6 +31,18 @@ cdef struct Key:
     uint64_t hash
 
 
+cdef inline uint64_t tail_of(Label label, int64_t whole) noexcept nogil:
+    """The one to seven bytes after the whole words, as a little-endian number."""
+    cdef uint64_t word = 0
+    cdef int64_t i
+    if whole:
+        memcpy(&word, label.data + label.size - 8, 8)
+        return word >> 8 * (whole + 8 - label.size)
+    for i in range(label.size):
+        word |= <uint64_t>label.data[i] << 8 * i
+    return word
+
+
 cdef inline uint64_t hash_label(Label label) noexcept nogil:
     cdef uint64_t multiplier = 0xC6A4A7935BD1E995ULL, word
     cdef uint64_t state = <uint64_t>label.size * multiplier
@@ -40,9 +52,7 @@ cdef inline uint64_t hash_label(Label label) noexcept nogil:
         word *= multiplier
         state = (state ^ (word ^ word >> 47) * multiplier) * multiplier
     if whole < label.size:
-        for i in range(whole, label.size):
-            state ^= <uint64_t>label.data[i] << 8 * (i - whole)
-        state *= multiplier
+        state = (state ^ tail_of(label, whole)) * multiplier
     state = (state ^ state >> 47) * multiplier
     return state ^ state >> 47
 
@@ -79,6 +89,22 @@ cdef inline int read_key(
     return 0
 
 
+cdef inline bint is_same(Label a, Label b) noexcept nogil:
+    """Short labels are compared by words, since `memcmp` would read, and wait for, more."""
+    if a.size != b.size:
+        return False
+    if 8 <= a.size <= 16:
+        return ends_match(a, b, 8)
+    if 4 <= a.size < 8:
+        return ends_match(a, b, 4)
+    return memcmp(a.data, b.data, a.size) == 0
+
+
+cdef inline bint ends_match(Label a, Label b, int64_t width) noexcept nogil:
+    cdef int64_t last = a.size - width
+    return memcmp(a.data, b.data, width) == 0 and memcmp(a.data + last, b.data + last, width) == 0
+
+
 cdef inline int64_t probe(const Table* table, const Key* key) except -1 nogil:
     """The position of the key's slot, or of the empty one where it belongs."""
     cdef uint64_t step, position, slot
@@ -90,7 +116,7 @@ cdef inline int64_t probe(const Table* table, const Key* key) except -1 nogil:
             return position
         if (slot ^ key.hash) >> ID_BITS == 0:
             read_label(&table.labels, id_in(slot), &known)
-            if known.size == key.label.size and memcmp(known.data, key.label.data, known.size) == 0:
+            if is_same(known, key.label):
                 return position
     return damaged("the name index has no empty slot")
 
@@ -157,11 +183,45 @@ cdef inline void prefetch_known(
     """A hit waits for its slot, then its offset, then its text: fetch each for the whole batch."""
     cdef int64_t i
     cdef int64_t nodes[2 * BATCH]
+    cdef uint64_t position, slot
     for i in range(size):
-        nodes[i] = max(id_in(table.slots[keys[i].hash & table.mask]), 0)
+        position = keys[i].hash
+        slot = table.slots[position & table.mask]
+        while slot != 0 and (slot ^ keys[i].hash) >> ID_BITS != 0:
+            position += 1
+            slot = table.slots[position & table.mask]
+        nodes[i] = max(id_in(slot), 0)
         prefetch(offsets + nodes[i])
+        prefetch(offsets + nodes[i] + 1)
     for i in range(size):
         prefetch(table.labels.data + offsets[nodes[i]])
+        prefetch(table.labels.data + offsets[nodes[i]] + keys[i].label.size - 1)
+
+
+def find_known(
+    wanted_array,
+    int64_t count,
+    const uint64_t[::1] slots,
+    const int64_t[::1] offsets,
+    const uint8_t[::1] text,
+    index_t[::1] ids,
+):
+    """`look_up` among the labels that `number_pairs` knows. Threads may do so side by side."""
+    cdef Labels wanted = view_labels(wanted_array)
+    cdef Table table = view_table(
+        slots, Labels(count, &text[0], text.shape[0], &offsets[0], sizeof(int64_t))
+    )
+    cdef Key keys[2 * BATCH]
+    cdef int64_t start = 0, size, i
+    with nogil:
+        while start < ids.shape[0]:
+            size = min(<int64_t>2 * BATCH, ids.shape[0] - start)
+            for i in range(size):
+                read_key(&table, &wanted, start + i, &keys[i])
+            prefetch_known(&table, &offsets[0], keys, size)
+            for i in range(size):
+                ids[start + i] = id_in(table.slots[probe(&table, &keys[i])])
+            start += size
 
 
 def number_pairs(

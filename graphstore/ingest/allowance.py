@@ -1,0 +1,100 @@
+"""How an import shares out the memory that it may use."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from graphstore.errors import InputError
+from graphstore.formats.limits import machine_memory
+from graphstore.kernels.threads import thread_count
+from graphstore.reporting import counted, quoted
+
+MB = 10**6
+INTERPRETER = 64 * MB  # Python, NumPy, Arrow and SQLAlchemy
+LEAST_WORK = 48 * MB
+BYTES_PER_NAME = 40  # beside its text: up to three slots of the hash table, and its offsets
+BYTES_PER_ID = 24  # both row pointers and a cursor, at 64 bits
+
+# Larger pieces and buckets are no faster, since they leave the cache.
+LARGEST_PIECE = 4 << 20
+USUAL_BUCKET = 1 << 19
+_MOST_BUCKETS = 1 << 10
+# Cutting untidy text into one-letter cells takes this many bytes for each of its own.
+_PARSING_GROWTH = 64
+# A bucket is held as it was read, sorted and dealt, with the edges of the bucket before it.
+_BUCKET_COPIES = 6
+
+_UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
+_SIZE = re.compile(r"\s*([0-9]{1,18}(?:\.[0-9]+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Allowance:
+    total: int
+    is_given: bool = True
+    for_nodes: int = 0
+
+    @classmethod
+    def of(cls, memory: int | str | None) -> Self:
+        """None allows all that this process can have."""
+        if memory is None:
+            return cls(machine_memory(), is_given=False)
+        allowance = cls(_parse_size(memory))
+        if allowance.total < (least := INTERPRETER + LEAST_WORK):
+            raise InputError(
+                f"memory is {quoted(memory)}, and an import needs at least {_spelled(least)}\n"
+                f"Give memory= (--memory) that, plus {BYTES_PER_NAME} bytes and the length of its "
+                "name for each node."
+            )
+        return allowance
+
+    def with_nodes(self, count: int, size: int) -> "Allowance":
+        """Set aside `size` bytes for about `count` nodes, or refuse."""
+        if (needed := INTERPRETER + LEAST_WORK + size) > self.total:
+            has = "memory is" if self.is_given else "this process can have"
+            raise InputError(
+                f"{has} {self.total // MB}MB, and an import of about {counted(count, 'node')} "
+                f"needs {_spelled(needed)}\nGive memory= (--memory) at least {_spelled(needed)}, "
+                "on a machine that has it."
+            )
+        return Allowance(self.total, self.is_given, size)
+
+    @property
+    def threads(self) -> int:
+        return max(min(thread_count(), self._work // LEAST_WORK), 1)
+
+    @property
+    def piece_size(self) -> int:
+        """The bytes of a file that one thread reads at a time."""
+        return min(max(self._work // self.threads, LEAST_WORK) // _PARSING_GROWTH, LARGEST_PIECE)
+
+    def bucket_size(self, num_edges: int, bytes_per_edge: int) -> int:
+        """The edges that one thread sorts at a time."""
+        most = self._work // (self.threads * _BUCKET_COPIES * bytes_per_edge)
+        return min(max(USUAL_BUCKET, num_edges // _MOST_BUCKETS), most)
+
+    @property
+    def _work(self) -> int:
+        return self.total - INTERPRETER - self.for_nodes
+
+
+def _parse_size(memory: object) -> int:
+    if isinstance(memory, int | np.integer) and not isinstance(memory, bool):
+        return int(memory)
+    if isinstance(memory, float) and math.isfinite(memory):
+        return int(memory)
+    if isinstance(memory, str) and (size := _SIZE.fullmatch(memory)):
+        unit: int = (1024 if size[3] else 1000) ** _UNITS[(size[2] or "").lower()]
+        return round(float(size[1]) * unit)
+    raise InputError(
+        f"memory is {quoted(memory)}\n"
+        "Give memory= (--memory) a number of bytes, or a size such as 512MB or 2GiB."
+    )
+
+
+def _spelled(size: int) -> str:
+    """Rounded up, and as `memory` takes it."""
+    return f"{-(-size // MB)}MB"

@@ -1,0 +1,164 @@
+"""From the labels in scratch files to nodes in memory, and the ends of the edges as mapped ids."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphstore.formats.importing import (
+    ReadNodes,
+    attributes_by_id,
+    check_id_range,
+    listed_nodes,
+)
+from graphstore.formats.options import ReadOptions
+from graphstore.graph import Graph
+from graphstore.graph.buffers import to_numpy
+from graphstore.graph.column import Column
+from graphstore.graph.labels import spelled
+from graphstore.graph.names import Names
+from graphstore.graph.numbering import DenseNumbering, Numbering, Pairs
+from graphstore.graph.parts import Parts
+from graphstore.graph.topology import Topology
+from graphstore.ingest.allowance import BYTES_PER_ID, BYTES_PER_NAME
+from graphstore.ingest.census import Census
+from graphstore.ingest.scratch import ScratchFile
+from graphstore.ingest.spilling import Part, Spill
+from graphstore.kernels.arrays import Ids, IndexDType, index_dtype_for
+from graphstore.kernels.gather import take
+from graphstore.reporting import holding_remarks, progress
+
+# A table of this many entries for each label takes less memory than their hash table would.
+_SPARSEST_TABLE = 2
+_EDGES_AT_ONCE = 1 << 18
+
+
+class Ends:
+    """The sources and the targets of edges, as ids in two scratch files."""
+
+    def __init__(self, scratch: Path, dtype: IndexDType) -> None:
+        self.dtype, self._scratch = dtype, scratch
+        self._files = ScratchFile(scratch), ScratchFile(scratch)
+
+    def append(self, src: Ids, dst: Ids) -> None:
+        for file, ids in zip(self._files, (src, dst), strict=True):
+            file.append(ids.astype(self.dtype, copy=False))
+
+    def mapped(self) -> tuple[Ids, Ids]:
+        return self._files[0].array(self.dtype), self._files[1].array(self.dtype)
+
+    def blocks(self) -> Iterator[tuple[Ids, Ids]]:
+        src, dst = self.mapped()
+        for start in range(0, len(src), _EDGES_AT_ONCE):
+            yield src[start : start + _EDGES_AT_ONCE], dst[start : start + _EDGES_AT_ONCE]
+
+    def converted(self, new_ids: Ids | None, dtype: IndexDType) -> "Ends":
+        """With other ids or another width. These files are given up."""
+        if new_ids is None and dtype == self.dtype:
+            return self
+        converted = Ends(self._scratch, dtype)
+        for block in self.blocks():
+            converted.append(*(ids if new_ids is None else take(new_ids, ids) for ids in block))
+        for file in self._files:
+            file.remove()
+        return converted
+
+    def count_loops(self) -> int:
+        return sum(int(np.count_nonzero(src == dst)) for src, dst in self.blocks())
+
+    def mirror(self) -> None:
+        """Add the reverse of each edge but the loops."""
+        for src, dst in self.blocks():
+            self.append(dst[src != dst], src[src != dst])
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The keys of all parts."""
+
+    parts: list[Part]
+    spills: list[Spill]
+    census: Census
+    options: ReadOptions
+    scratch: Path
+
+    def memory_needed(self) -> tuple[int, int]:
+        """About how many nodes there are, and the bytes that it takes to number and sort them."""
+        if not self.options.ids:
+            return self.census.count, self.census.most * BYTES_PER_NAME + self.census.byte_count
+        check_id_range(count := self._id_count())
+        return count, count * BYTES_PER_ID
+
+    def number(self, read_nodes: ReadNodes | None) -> tuple[Graph, Ends]:
+        """A graph of the nodes alone, and the edges."""
+        rows = sum(spill.rows for spill in self.spills)
+        if self.options.ids:
+            ends = Ends(self.scratch, index_dtype_for(self._id_count(), rows))
+            self._write_ends(_copy_ids, ends)
+            return self._nodes_by_id(read_nodes), ends
+        ends = Ends(self.scratch, index_dtype_for(2 * rows, rows))
+        numbering = self._numbering(ends.dtype)
+        self._write_ends(numbering.add, ends)
+        labels, new_ids = numbering.finish(ends.dtype)
+        del numbering
+        if read_nodes is None:
+            no_edges = Topology.of(len(labels), *np.empty((2, 0), np.int64))
+            nodes = Graph._of(Parts(no_edges, Names(Column(labels))))
+        else:
+            used = spelled(labels)
+            names, places, attrs = listed_nodes(used, read_nodes, partial(self._first_use, used))
+            nodes = Graph.from_edges([], [], names=names, node_attrs=attrs)
+            new_ids = places if new_ids is None else take(places, new_ids)
+        edges = sum(spill.edges for spill in self.spills)
+        return nodes, ends.converted(new_ids, index_dtype_for(nodes.num_nodes, edges))
+
+    def _pairs(self) -> Iterator[Pairs]:
+        return (pairs for spill in self.spills for pairs, _ in spill.pairs())
+
+    def _id_count(self) -> int:
+        given = self.options.num_nodes
+        return max(self.census.bounds, default=-1) + 1 if given is None else given
+
+    def _numbering(self, dtype: IndexDType) -> Numbering | DenseNumbering:
+        census = self.census
+        if census.bounds and not census.has_text:
+            least, most = census.bounds
+            if most - least < _SPARSEST_TABLE * census.most:
+                return DenseNumbering(self._pairs(), least, most, dtype)
+        return Numbering(text=census.has_text, labels=census.most, byte_count=census.byte_count)
+
+    def _write_ends(self, number: Callable[[Pairs, Ids, Ids], None], ends: Ends) -> None:
+        with progress("Numbering the nodes", sum(spill.rows for spill in self.spills)) as advance:
+            for spill in self.spills:
+                for pairs, is_edge in spill.pairs():
+                    ids = np.empty((2, len(pairs.sources)), ends.dtype)
+                    number(pairs, *ids)
+                    ends.append(*(ids if is_edge is None else ids[:, to_numpy(is_edge)]))
+                    advance(len(pairs.sources))
+
+    def _nodes_by_id(self, read_nodes: ReadNodes | None) -> Graph:
+        count, attrs = self._id_count(), None
+        if read_nodes:
+            dtype = index_dtype_for(count, 0)
+            used, _ = DenseNumbering(self._pairs(), 0, count - 1, dtype).finish(dtype)
+            count, attrs = attributes_by_id(used, count, read_nodes, self.options)
+        return Graph.from_edges([], [], count, node_attrs=attrs)
+
+    def _first_use(self, names: pa.Array, node: int) -> str:
+        """The file and line. Lines are not kept, so the part is read again up to there."""
+        for part, spill in zip(self.parts, self.spills, strict=True):
+            for piece, (pairs, _) in enumerate(spill.pairs()):
+                is_use = pc.or_(*(pc.equal(side, names[node]) for side in pairs.spelled()))
+                for row in pc.indices_nonzero(is_use)[:1].to_pylist():
+                    with holding_remarks():
+                        return next(islice(filter(len, part.sheets()), piece, None)).place(row)
+        return "the edges"
+
+
+def _copy_ids(pairs: Pairs, src: Ids, dst: Ids) -> None:
+    src[:], dst[:] = map(to_numpy, pairs)

@@ -1,0 +1,138 @@
+"""The task that reads one part into scratch files. It runs in a thread, or on any worker."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import pyarrow as pa
+
+from graphstore.errors import InputError, StoreError
+from graphstore.formats.importing import (
+    LONE_NAMES_SHOWN,
+    as_edges,
+    count_values,
+    endpoints,
+    lone_names,
+    only_rows,
+)
+from graphstore.formats.options import ReadOptions
+from graphstore.formats.pieces import Pieces
+from graphstore.formats.reading import choose_format
+from graphstore.formats.registry import Format
+from graphstore.formats.sheet import Sheet
+from graphstore.graph.buffers import joined, to_numpy
+from graphstore.graph.numbering import Pairs
+from graphstore.ingest.census import Census
+from graphstore.ingest.scratch import ScratchFile
+from graphstore.objects.durable import writing_to
+from graphstore.reporting import Remark, holding_remarks, quoted
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file, and how it is to be read."""
+
+    pieces: Pieces
+    file_size: int
+    format: Format | None
+    options: ReadOptions
+
+    def sheets(self) -> Iterator[Sheet]:
+        head = self.pieces.head()
+        format, request = choose_format(head, self.format, self.options.request)
+        if not format.is_table:
+            raise InputError(
+                f"{head.label} is {format.title}, and only edge tables are read piece by piece\n"
+                "Import it without memory= and executor= (--memory, --scheduler), or export its "
+                "edges as CSV or Parquet."
+            )
+        format.check_options(self.options.given, head.label)
+        sheets: Iterator[Sheet] = format.load().stream(self.pieces, request)
+        return sheets
+
+    def following(self, first: Sheet) -> "Part":
+        """A part with no header continues the table of the first."""
+        request = replace(self.options.request, first_part=first)
+        return replace(self, options=replace(self.options, request=request))
+
+
+@dataclass
+class Spill:
+    """What a part gave. It is small, whatever the size of the part."""
+
+    outline: Sheet  # with no rows
+    keys: ScratchFile  # for each piece with rows: sources, targets, and maybe which are edges
+    others: ScratchFile  # the other columns of the edges, named by their positions
+    rows: int = 0
+    edges: int = 0
+    lone_names: list[str] = field(default_factory=list)
+    values: Counter[int] = field(default_factory=Counter)  # by position: the cells with a value
+    lost: Counter[int] = field(default_factory=Counter)  # those of them on rows with no target
+    remarks: list[Remark] = field(default_factory=list)
+
+    def pairs(self) -> Iterator[tuple[Pairs, pa.Array | None]]:
+        """The labels of each piece, and which of its rows are edges unless all are."""
+        for table in self.keys.tables():
+            sources, targets, *is_edge = (column.chunk(0) for column in table.columns)
+            yield Pairs(sources, targets), next(iter(is_edge), None)
+
+
+def outline_of(sheet: Sheet) -> Sheet:
+    """The sheet without its rows, and without anything that would not pickle."""
+    return replace(sheet, columns=[pa.chunked_array([], c.type) for c in sheet.columns], place=str)
+
+
+def spill_part(part: Part) -> tuple[Spill, Census]:
+    """It may be run again, or twice at once: each run writes files of its own."""
+    _check_in_sight(part)
+    scratch, census, spill = part.pieces.scratch, Census(), None
+    with writing_to(scratch.parents[1]), holding_remarks() as remarks:
+        for sheet in part.sheets():
+            spill = spill or Spill(outline_of(sheet), ScratchFile(scratch), ScratchFile(scratch))
+            if len(sheet):
+                _spill_sheet(sheet, part.options, spill, census)
+    assert spill is not None  # Every format gives a sheet, or an error.
+    return replace(spill, remarks=remarks), census
+
+
+def _check_in_sight(part: Part) -> None:
+    scratch, path = part.pieces.scratch, part.pieces.path
+    advice = "Put it on a file system that every worker has at the same path."
+    if not scratch.is_dir():
+        raise StoreError(
+            f"a worker cannot see the store {quoted(str(scratch.parents[1]))}\n{advice}"
+        )
+    if not path.is_file():
+        raise InputError(f"a worker cannot see {quoted(str(path))}\n{advice}")
+    if path.stat().st_size != part.file_size:
+        raise InputError(
+            f"{quoted(str(path))} has changed since the import began, or a worker has another file "
+            "at that path\nImport it once it is complete, from a file system that all share."
+        )
+
+
+def _spill_sheet(sheet: Sheet, options: ReadOptions, spill: Spill, census: Census) -> None:
+    src, dst = endpoints([sheet], options)
+    is_edge = [dst.is_valid().combine_chunks()] if dst.null_count else []
+    if is_edge and len(spill.lone_names) < LONE_NAMES_SHOWN:
+        spill.lone_names += lone_names(src, dst)
+    spill.rows += len(sheet)
+    spill.edges += count_values(dst)
+    pairs = Pairs(*map(_as_array, as_edges(src, dst, options))).compacted()
+    census.add(pairs)
+    keys = [*pairs, *is_edge]
+    spill.keys.append_table(pa.table(keys, ["source", "target", "is_edge"][: len(keys)]))
+
+    others = {}
+    for position, column in enumerate(sheet.columns):
+        if position not in sheet.keys:
+            kept = only_rows(column, to_numpy(is_edge[0])) if is_edge else column
+            spill.values[position] += count_values(column)
+            spill.lost[position] += count_values(column) - count_values(kept)
+            others[str(position)] = kept
+    if others:
+        spill.others.append_table(pa.Table.from_arrays(list(others.values()), list(others)))
+
+
+def _as_array(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else joined(column.chunks, column.type)
