@@ -159,7 +159,9 @@ class GraphWriter:
         if isinstance(column, StoredColumn):
             return column.entry.row is None
         smallest = _SMALLEST_BLOB_FILE if key[0] == "blob" else _SMALLEST_FILE
-        return bool(column.arrow().nbytes >= smallest)
+        array = column.arrow()
+        # The first is quick, but counts the whole of a buffer of which the array is a slice.
+        return bool(array.get_total_buffer_size() >= smallest and array.nbytes >= smallest)
 
     def _file(self, key: Key, column: Column) -> tuple[Entry, int]:
         """Give an array a file of its own, and return its entry and the file's size."""
