@@ -1,5 +1,7 @@
 """Stores in the states that archives are found in, and ways to compare them."""
 
+import multiprocessing
+import os
 import sqlite3
 import subprocess
 import sys
@@ -9,6 +11,8 @@ import graphstore as gs
 from graphstore.store.database import Database
 from graphstore.store.migrating import upgrade
 from tests.equality import assert_same_graph
+
+NOBODY = 65534
 
 
 def files_in(folder):
@@ -71,3 +75,27 @@ def leave_hot_journal(store):
         os._exit(0)"""
     subprocess.run([sys.executable, "-c", script, store.path / "catalog.sqlite"], check=True)
     assert b"torn" in (store.path / "catalog.sqlite").read_bytes()
+
+
+def as_a_user_who_cannot_write(folder, function):
+    """The result of `function`, or its error. Permissions mean nothing to root."""
+
+    def child():
+        if os.geteuid() == 0:
+            os.setgroups([])
+            os.setgid(NOBODY)
+            os.setuid(NOBODY)
+        try:
+            sender.send(function())
+        except Exception as error:
+            sender.send(error)
+
+    for path in (folder, *folder.rglob("*")):
+        path.chmod(0o555 if path.is_dir() else 0o444)
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    sender.close()
+    result = receiver.recv()
+    process.join()
+    return result

@@ -1,4 +1,5 @@
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -29,3 +30,11 @@ def corpus():
 @pytest.fixture
 def store(tmp_path):
     return gs.Store(tmp_path / "store")
+
+
+@pytest.fixture
+def public():
+    """A folder that any user can reach, which pytest's own are not."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o777)
+        yield Path(folder)

@@ -5,8 +5,14 @@ import pytest
 
 import graphstore as gs
 from graphstore.cli import main
-from tests.archives import assert_same_store, files_in, flip_byte, make_older, objects_in
-from tests.store.test_read_only import as_a_user_who_cannot_write, public  # noqa: F401
+from tests.archives import (
+    as_a_user_who_cannot_write,
+    assert_same_store,
+    files_in,
+    flip_byte,
+    make_older,
+    objects_in,
+)
 
 STORE = Path("graphs")
 READING = ["list", "log dag", "info dag", "diff dag dag", "verify", "gc --dry-run --grace 0"]
@@ -27,7 +33,7 @@ def test_only_adding_a_graph_creates_a_store(run, line):
     assert list(Path().rglob("*")) == [STORE]
 
 
-def test_on_read_only_media_all_works_but_changes(run, stored, public, monkeypatch):  # noqa: F811
+def test_on_read_only_media_all_works_but_changes(run, stored, public, monkeypatch):
     for line in "import dag.csv", "tag dag t", *READING, f"backup {public / STORE}":
         run(line)  # The other user may not be able to import what these need.
     monkeypatch.chdir(public)

@@ -1,7 +1,5 @@
 """Stores that lie where nothing can be written, and stores that have been copied."""
 
-import multiprocessing
-import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -9,19 +7,17 @@ from pathlib import Path
 import pytest
 
 import graphstore as gs
-from tests.archives import assert_same_store, files_in, history_of, leave_hot_journal, make_older
+from tests.archives import (
+    as_a_user_who_cannot_write,
+    assert_same_store,
+    files_in,
+    history_of,
+    leave_hot_journal,
+    make_older,
+)
 from tests.samples import random_graph
 
 GRAPH = random_graph(50, 20_000)
-NOBODY = 65534
-
-
-@pytest.fixture
-def public():
-    """A folder that any user can reach, which pytest's own are not."""
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder).chmod(0o777)
-        yield Path(folder)
 
 
 def use(path, read_only, output):
@@ -35,30 +31,6 @@ def use(path, read_only, output):
         "packed": store.pack(output / "pack.zip"),
         "backed up": store.backup(output / "backup").versions,
     }
-
-
-def as_a_user_who_cannot_write(folder, function):
-    """The result of `function`, or its error. Permissions mean nothing to root."""
-
-    def child():
-        if os.geteuid() == 0:
-            os.setgroups([])
-            os.setgid(NOBODY)
-            os.setuid(NOBODY)
-        try:
-            sender.send(function())
-        except Exception as error:
-            sender.send(error)
-
-    for path in (folder, *folder.rglob("*")):
-        path.chmod(0o555 if path.is_dir() else 0o444)
-    receiver, sender = multiprocessing.Pipe(duplex=False)
-    process = multiprocessing.get_context("fork").Process(target=child)
-    process.start()
-    sender.close()
-    result = receiver.recv()
-    process.join()
-    return result
 
 
 @pytest.fixture
