@@ -207,3 +207,10 @@ def test_refusals(file, text, message):
 def test_a_name_over_the_limit(read):
     with pytest.raises(gs.InputError, match="16 MiB"):
         read(document(f'<node id="{"x" * (16 << 20)}y"/>'))
+
+
+@pytest.mark.parametrize("opening", ['<node id="', "<!-- > "])
+def test_what_is_never_closed_is_refused_before_it_is_parsed(read, opening):
+    # Had the parser come as far as the stray byte, it would complain of that.
+    with pytest.raises(gs.InputError, match="16 MiB"):
+        read(f"<graphml><graph>{opening}{'a' * (4 << 20)}\x01{'a' * (29 << 20)}")

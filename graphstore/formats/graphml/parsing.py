@@ -91,7 +91,7 @@ class Document:
         parser.StartDoctypeDeclHandler = self._doctype
         parser.EntityDeclHandler = parser.AttlistDeclHandler = self._declaration
         try:
-            self._feed(memoryview(data)[start:])
+            self._feed(start)
         except expat.ExpatError as error:
             raise InputError(
                 f"{self._place()}, column {error.offset + 1}: not valid XML: "
@@ -101,17 +101,27 @@ class Document:
         finally:
             del self._parser  # Its handlers make a cycle, which would keep the text in memory.
 
-    def _feed(self, data: memoryview) -> None:
-        with progress(f"Parsing {self._label}", len(data)) as advance:
-            for start in range(0, len(data), _STEP):
+    def _feed(self, first: int) -> None:
+        data = memoryview(self._data)
+        with progress(f"Parsing {self._label}", len(data) - first) as advance:
+            for start in range(first, len(data), _STEP):
                 self._parser.Parse(piece := data[start : start + _STEP])
-                if start - self._parser.CurrentByteIndex > _LONGEST_TAG:
-                    self._refuse(
-                        f"a tag or a name is over the limit of {LONGEST_LINE >> 20} MiB",
-                        "Look for a quote or a comment that is never closed.",
-                    )
+                if (unfinished := first + self._parser.CurrentByteIndex) < start:
+                    self._check_length(unfinished, start)
                 advance(len(piece))
             self._parser.Parse(b"", True)
+
+    def _check_length(self, start: int, reached: int) -> None:
+        """expat scans an unfinished tag anew with each piece, so look ahead for its end."""
+        closing = b"-->" if self._data.startswith(b"<!--", start) else b">"
+        limit = start + _LONGEST_TAG
+        if reached > limit or (
+            limit < len(self._data) and self._data.find(closing, start, limit) < 0
+        ):
+            self._refuse(
+                f"a tag or a name is over the limit of {LONGEST_LINE >> 20} MiB",
+                "Look for a quote or a comment that is never closed.",
+            )
 
     def _place(self) -> str:
         return f"{self._label}, line {self._parser.CurrentLineNumber + self._skipped_lines}"
