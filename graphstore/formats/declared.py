@@ -22,7 +22,7 @@ DEEPEST_NESTING = 200
 Attributes = dict[str, pa.Array]
 
 _TEXT = pa.large_string()
-_SERIAL_ID = r"^((n|[nN]ode)[0-9]+(::n[0-9]+)*|(Node)?0x[0-9a-f]+)$"
+_SERIAL_ID = r"^((n|(legend)?[nN]ode)?[0-9]+(::n[0-9]+)*|(Node)?0x[0-9a-f]+)$"
 
 
 @dataclass(frozen=True)
@@ -113,8 +113,14 @@ def spread(values: pa.Array, rows: Sequence[int] | NDArray[Any], length: int) ->
 
 
 def _suggest_names(ids: pa.Array, attrs: Attributes) -> None:
-    for name in [name for name in ("label", "name") if name in attrs][:1]:
-        if 2 * pc.match_substring_regex(ids[:100], pattern=_SERIAL_ID).true_count > len(ids[:100]):
+    """Programs number their nodes, and keep what people call them in an attribute."""
+    ids = ids[:100]
+    if 2 * pc.match_substring_regex(ids, pattern=_SERIAL_ID).true_count <= len(ids):
+        return
+    for name in attrs.keys() & {"label"} or attrs.keys() & {"name"}:
+        values = attrs[name][:100].drop_null().to_pylist()
+        words = {value for value in values if isinstance(value, str)}
+        if words - {*ids.to_pylist(), r"\N"}:
             note(f"name_from={name!r} (--name-from {name}) may give better names than the ids")
 
 

@@ -26,7 +26,7 @@ from graphstore.graph.buffers import text_from_offsets, to_numpy
 from graphstore.graph.internals import label_column
 from graphstore.kernels.gather import take
 from graphstore.optional import require
-from graphstore.reporting import counted, note, progress, quoted
+from graphstore.reporting import counted, note, progress, quoted, warn
 
 Values = dict[str, NDArray[Any]]
 
@@ -66,6 +66,11 @@ def read(source: Source, request: Request) -> Graph:
         header = _with_true_field(header, body, source.label)
         src, dst, values = _entries(header, body, source.label)
     note(f"read {source.label} as Matrix Market: row -> column")
+    if header.is_dense and not np.any(list(values.values()), axis=0).all():
+        warn(
+            f"{source.label} is a dense matrix, so its zeros are edges too\n"
+            "If a zero means that there is no edge, save it as a sparse matrix."
+        )
     if header.symmetry != "general" and request.undirected == "both":
         src, dst, values = _both_triangles(src, dst, values, header.symmetry, source.label)
     names = np.arange(1, header.size + 1)

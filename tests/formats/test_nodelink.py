@@ -248,3 +248,21 @@ def test_any_shape_gives_a_graph_or_an_input_error(load):
         with suppress(gs.InputError):
             graphs += isinstance(load(mutated(document, rng)), gs.Graph)
     assert 0 < graphs < len(documents) * 25
+
+
+def test_rustworkx_wraps_its_attributes(load, notes):
+    nodes = [{"id": 0, "data": {"name": "app"}}, {"id": 1, "data": None}]
+    top = {"directed": True, "multigraph": True, "attrs": {"made": "today"}}
+    g = load({**top, "nodes": nodes, "links": [link(0, 1, data={"w": "2"})]})
+    assert g.node_attrs.to_pydict() == {"name": ["app", None]}
+    assert (g.edge_attrs.to_pydict(), g.metadata) == ({"w": ["2"]}, {"made": "today"})
+    assert "--name-from name" in notes.text
+
+
+def test_graphviz_lists_subgraphs_before_nodes(load):
+    names = ["cluster_0", "app", "lib", "docs"]
+    objects = [{"_gvid": place, "name": name} for place, name in enumerate(names)]
+    edges = [{"_gvid": 0, "tail": 2, "head": 1, "color": "red", "_draw_": []}]
+    g = load({"directed": True, "_subgraph_cnt": 1, "objects": objects, "edges": edges})
+    assert (nodes_of(g), edges_of(g)) == (names[1:], [("lib", "app")])
+    assert g.edge_attrs.to_pydict() == {"color": ["red"]}

@@ -44,6 +44,12 @@ def read(source: Source, request: Request) -> Graph | Sheet | Several:
     if found := from_map(document):
         check_keys_differ(data, label)
         note(f"read {label} as a JSON map: each key -> what it lists")
+        is_full = len(found.edges) == len(found.nodes) ** 2
+        if is_full and any(edge.get("weight") == 0 for edge in found.edges):
+            warn(
+                f"{label} looks like an adjacency matrix, and its zeros were read as edges too\n"
+                "If a zero means that there is no edge, leave those out of the file."
+            )
         return _graph(found, Request(name_from=request.name_from), label)
     what = f"the keys {quoted(list(document))}" if isinstance(document, dict) else quoted(document)
     raise InputError(

@@ -17,7 +17,7 @@ RENAMED = "renamed"
 _EDGE_KEYS = ("links", "edges", "relationships")
 # Cytoscape, graphology, JSON Graph Format and Neo4j each keep attributes in an inner object.
 _WRAPPERS = ("data", "attributes", "metadata", "properties")
-_FACT_KEYS = ("graph", *_WRAPPERS)
+_FACT_KEYS = ("graph", "attrs", *_WRAPPERS)
 _SETTINGS = ("directed", "multigraph", "options", RENAMED)
 
 
@@ -44,6 +44,8 @@ def graphs_in(document: Any) -> list[Record]:
         return [found] if (found := _sorted_elements(document)) else []
     if not isinstance(document, dict):
         return []
+    if "_subgraph_cnt" in document:
+        return [_from_graphviz(document)]
     if _holds_graph(document):
         return [document]
     elements = document.get("elements")
@@ -60,6 +62,32 @@ def graphs_in(document: Any) -> list[Record]:
         if graphs and all(map(_holds_graph, graphs)):
             return graphs
     return []
+
+
+def _from_graphviz(document: Record) -> Record:
+    """`dot -Tjson` lists subgraphs and then nodes, and its edges refer to their places."""
+    objects, edges = document.get("objects", []), document.get("edges", [])
+    subgraphs = document["_subgraph_cnt"]
+    if kinds([objects, edges]) != {list} or kinds(objects + edges) - {dict}:
+        return document
+    nodes = objects[subgraphs if isinstance(subgraphs, int) else 0 :]
+    names = {repr(node.get("_gvid")): node.get("name") for node in nodes}
+
+    def attributes(record: Record, *used: str) -> Record:
+        """Keys such as `_draw_` are Graphviz's own."""
+        return {k: v for k, v in record.items() if k not in used and not k.startswith("_")}
+
+    def ends(edge: Record) -> Record:
+        return {
+            "source": names.get(repr(edge.get("tail"))),
+            "target": names.get(repr(edge.get("head"))),
+        }
+
+    return {
+        **attributes(document, "objects", "strict"),
+        "nodes": [_with_id(node.get("name"), attributes(node, "name")) for node in nodes],
+        "edges": [_merged(ends(edge), attributes(edge, "tail", "head")) for edge in edges],
+    }
 
 
 def _has_only_nodes(value: Any, key: str) -> bool:
@@ -108,7 +136,9 @@ def from_node_link(document: Record, label: str) -> Layout:
         raise InputError(f"{label} has both {keys[0]!r} and {keys[1]!r}\nKeep one of the lists.")
     node_key = "vertices" if "vertices" in document and "nodes" not in document else "nodes"
     nodes = _node_records(document.get(node_key, []), label)
-    is_literal, is_directed = "multigraph" in document, _is_directed(document, label)
+    # rustworkx says "multigraph" as NetworkX does, but has "attrs" and wraps its attributes.
+    is_literal = "multigraph" in document and "attrs" not in document
+    is_directed = _is_directed(document, label)
     if keys[0] == "adjacency":
         edges = _adjacent(nodes, document["adjacency"], is_directed, label)
     else:
@@ -211,8 +241,8 @@ def _unwrapped(records: list[Record]) -> list[Record]:
         if dict not in map(type, map(dict.get, records, repeat(key))):
             continue
         for record in records:
-            if isinstance(record.get(key), dict):
-                _merged(record, record.pop(key))
+            if isinstance(record.get(key, ""), dict | None):
+                _merged(record, record.pop(key) or {})
     return records
 
 
@@ -225,7 +255,7 @@ def _metadata(document: Record, used: set[str], label: str) -> dict[str, Any]:
             _merged(metadata, value)
         elif key not in used and isinstance(value, list | dict) and value:
             note(f"{label}: left out {quoted(key)}, which is neither nodes nor edges")
-        elif key not in used and not isinstance(value, list | dict):
+        elif key not in used and not isinstance(value, list | dict | None):
             _merged(metadata, {key: value})
     return metadata
 

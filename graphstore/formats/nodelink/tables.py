@@ -89,10 +89,12 @@ def _from_rows(rows: list[list[Any]], request: Request, label: str) -> Sheet:
     width, first = len(rows[0]), rows[0]
     is_square = len(rows) == width > 2 and kinds(chain.from_iterable(rows)) <= {int, float}
     is_matrix = is_square and (width > 3 or set(chain.from_iterable(rows)) <= {0, 1})
+    # torch's `edge_index` has the sources in one row and the targets in the other.
+    is_matrix |= len(rows) == 2 and width > 4 and kinds(chain.from_iterable(rows)) == {int}
     if is_matrix and request.source is None:
         raise InputError(
-            f"{label} looks like a matrix, not a list of edges\nSave it as Matrix Market (.mtx). "
-            "If each row is an edge after all, pass source=0 (--source 0)."
+            f"{label} looks like a matrix, not a list of edges\nSave it with a row per edge, or as "
+            "Matrix Market (.mtx). If each row is an edge after all, pass source=0 (--source 0)."
         )
     has_header = request.header
     if has_header is None:
