@@ -131,6 +131,19 @@ class Lookup(StoreOption):
         str | None,
         reading_option("--encoding", metavar="NAME", help="The text encoding, such as latin-1."),
     ] = None
+    undirected: Annotated[
+        str | None,
+        reading_option(
+            "--undirected", metavar="both|as-written", help="What an undirected edge becomes."
+        ),
+    ] = None
+    name_from: Annotated[
+        str | None,
+        reading_option("--name-from", metavar="ATTRIBUTE", help="Name the nodes by this."),
+    ] = None
+    index: Annotated[
+        int | None, reading_option("--index", metavar="N", help="One graph of a file of several.")
+    ] = None
 
     def open(self, ref: str) -> gs.Graph:
         """The graph that a GRAPH argument stands for."""
@@ -176,16 +189,14 @@ class Lookup(StoreOption):
             if isinstance(value, bool):
                 flags.append(f"--{name}" if value else f"--no-{name}")
             else:
-                flags += [f"--{name}", value]
+                flags += [f"--{name.replace('_', '-')}", str(value)]
         return flags
 
     def _read(self, path: str) -> gs.Graph:
         try:
             return gs.read(path, **given(self))
         except InputError as error:
-            if not re.search(
-                r"--(format|nodes|ids|num-nodes|undirected|name-from|index)\b", str(error)
-            ):
+            if not re.search(r"--(format|nodes|ids|num-nodes)\b", str(error)):
                 raise
             command = self.command_line("import", path)
             raise InputError(f"{error}\nThat option belongs to: {command}") from error

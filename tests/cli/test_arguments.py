@@ -70,3 +70,12 @@ def test_numbers_are_names_rather_than_ids(run, table):
     table("g.csv", "2>1 1>30")
     assert run("descendants g.csv 1").lines == ["30"]
     assert "'0'" in run("descendants g.csv 0", 2).err
+
+
+def test_any_command_takes_the_options_of_a_graph_file(run, stored):
+    Path("two.dot").write_text("digraph {} graph { n0 [label=app]; n1 [label=lib]; n0 -- n1 }")
+    options = "--index 1 --name-from label --undirected as-written"
+    assert run(f"toposort two.dot {options}").lines == ["app", "lib"]
+    assert "--name-from is for reading a file" in run("toposort dag --name-from label", 2).err
+    advice = run("toposort two.dot --index 1 --name-from label", 1).err
+    assert "cycles two.dot --cut --name-from label --index 1" in advice
