@@ -59,7 +59,7 @@ def unite(const index_t[::1] src, const index_t[::1] dst, index_t[::1] parents):
 
 
 def renumber(index_t[::1] labels, int64_t count):
-    """Permute the labels 0..count-1 so that they first appear in ascending order; count those used."""
+    """Change labels in 0..count-1 so that they first appear in ascending order; count them."""
     cdef index_t[::1] numbers = np.full(count, -1, np.asarray(labels).dtype)
     cdef index_t number, used = 0, is_new
     cdef int64_t node

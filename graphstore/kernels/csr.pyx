@@ -10,7 +10,7 @@ Where each edge's row lies near that of the one before, the plain counting sort 
 
 import numpy as np
 
-from graphstore.kernels.locality import mostly_near
+from graphstore.kernels.locality import mostly_near, seem_sorted
 from graphstore.kernels.threads import split, thread_map
 
 from libc.stdint cimport int64_t
@@ -39,7 +39,7 @@ def build_csr(rows, columns, num_nodes):
     num_edges, dtype = len(rows), rows.dtype
     indptr = np.empty(num_nodes + 1, dtype)
     indptr[num_nodes] = num_edges
-    if index_sorted_edges(rows, columns, indptr):
+    if seem_sorted(rows) and index_sorted_edges(rows, columns, indptr):
         return indptr, columns, np.arange(num_edges, dtype=dtype)
     indices, edge_ids = np.empty(num_edges, dtype), np.empty(num_edges, dtype)
     sort = sort_by_counting if mostly_near(rows[1:], rows[:num_edges - 1]) else sort_in_buckets
@@ -98,8 +98,8 @@ def fill_rows(
         for row in range(first, last):
             size = ends[row] - start
             sort_pairs(&indices[start], &edge_ids[start], size, num_nodes, &spare[0])
-            start += size
             tick(&steps, size)
+            start += size
 
 
 def sort_in_buckets(rows, columns, indptr, indices, edge_ids):

@@ -1,4 +1,4 @@
-"""Whether a loop over ids will stay in the cache. The answer chooses a method, never a result."""
+"""What a sample of ids says about them all. It chooses a method, never a result."""
 
 import numpy as np
 
@@ -14,3 +14,9 @@ def mostly_near(ids: Ids, others: Ids) -> bool:
     step = len(ids) // _SAMPLES | 1
     gaps = np.abs(ids[::step] - others[::step])
     return bool(4 * np.count_nonzero(gaps > _NEAR) <= len(gaps))
+
+
+def seem_sorted(ids: Ids) -> bool:
+    """Whether a sample of `ids` ascends. It has the last one, where a stray is likeliest."""
+    backwards = ids[:: -1 - len(ids) // _SAMPLES]
+    return bool((backwards[1:] <= backwards[:-1]).all())

@@ -20,15 +20,16 @@ cdef enum:
 def all_rise(const index_t[::1] src, const index_t[::1] dst, index_t n):
     """Whether every edge leads from a node to a higher one, so that the ids are an order.
 
-    A block has no branch, which lets the compiler test several edges at once.
+    An exception is likeliest among the edges added last, so those come first. A block has no
+    branch, which lets the compiler test several edges at once.
     """
-    cdef int64_t m = min(src.shape[0], dst.shape[0]), start = 0, steps = 0, edge
+    cdef int64_t stop = min(src.shape[0], dst.shape[0]), steps = 0, edge
     cdef int rising = True
     with nogil:
-        while rising and start < m:
-            for edge in range(start, min(start + EDGES_PER_BLOCK, m)):
+        while rising and stop > 0:
+            for edge in range(max(stop - EDGES_PER_BLOCK, 0), stop):
                 rising &= (0 <= src[edge]) & (src[edge] < dst[edge]) & (dst[edge] < n)
-            start += EDGES_PER_BLOCK
+            stop -= EDGES_PER_BLOCK
             tick(&steps, EDGES_PER_BLOCK)
     return bool(rising)
 

@@ -68,7 +68,7 @@ def _order_nodes(core: Graph, labels: Ids, sizes: Ids, edge_counts: Ids) -> Ids:
     order = members.copy()
     if sizes.max() > kernels.LARGEST_EXACT:
         order = _first_guess(core, labels, sizes)
-        _restore_edges(core, order, take(sizes > kernels.LARGEST_EXACT, labels))
+        _restore_edges(core, order, labels, sizes > kernels.LARGEST_EXACT)
     out, rank = core.csr(), kernels.ranks_of(order)
     for size in np.unique(sizes[sizes <= kernels.LARGEST_EXACT]):
         starts, counts = bounds[:-1][sizes == size], edge_counts[sizes == size]
@@ -103,12 +103,14 @@ def _first_guess(core: Graph, labels: Ids, sizes: Ids) -> Ids:
     return best
 
 
-def _restore_edges(core: Graph, order: Ids, in_large_component: NDArray[np.bool_]) -> None:
+def _restore_edges(core: Graph, order: Ids, labels: Ids, is_large: NDArray[np.bool_]) -> None:
     """Change `order` so that backward edges which close no cycle point forwards."""
     out, rank = core.csr(), kernels.ranks_of(order)
     src, dst = core.coo()
     backward = kernels.backward_edges(src, dst, rank)
-    doubtful = backward[in_large_component[src[backward]]]
+    parts = labels[src[backward]]
+    # A component's only backward edge must close a cycle.
+    doubtful = backward[(is_large & (np.bincount(parts, minlength=len(is_large)) > 1))[parts]]
     # A short span is cheap to try and the likeliest to be needless.
     doubtful = doubtful[np.argsort(rank[src[doubtful]] - rank[dst[doubtful]], kind="stable")]
     budget = _RESTORE_STEPS + _RESTORE_STEPS_PER_EDGE * core.num_edges

@@ -26,7 +26,7 @@ def topological_sort(
 ) -> Ids:
     """Order the nodes so that every edge points forwards. A cycle raises `CycleError`.
 
-    `"kahn"` is the faster method, and lists the nodes generation by generation. `"dfs"` takes
+    `"kahn"` is mostly the faster, and lists the nodes generation by generation. `"dfs"` takes
     the nodes by id and puts before each, depth first, its predecessors by edge id: nodes that
     are already sorted stay as they are, and no release will change this order.
     `reverse=True` sorts `g.reverse()`, so that sinks come first.

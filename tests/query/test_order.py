@@ -82,7 +82,7 @@ def test_dfs_where_nodes_wait_on_the_stack_many_times_over(num_nodes):
 
 @pytest.mark.parametrize("flipped", [False, True])
 @pytest.mark.parametrize("stray", [(3000, 3000), (3000, 2990)])
-@pytest.mark.parametrize("position", [0, 1023, 1024, 5000])
+@pytest.mark.parametrize("position", [0, 5000 - 1024, 5000 - 1023, 5000])
 def test_one_edge_against_the_ids_is_not_overlooked(position, stray, flipped):
     chain = np.c_[np.arange(5000), np.arange(5000) + 1]
     graph = from_pairs(np.insert(chain, position, stray, axis=0)[:, :: -1 if flipped else 1])
