@@ -64,7 +64,7 @@ class Streaming:
     "import",
     "deps.csv.gz",
     "calls.tsv --name calls --source caller --target callee",
-    "parts/ --name big --memory 512MB",
+    "edges.csv --name big --memory 512MB",
 )
 def import_(
     files: Annotated[

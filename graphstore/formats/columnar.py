@@ -15,6 +15,10 @@ from graphstore.formats.pieces import Pieces
 from graphstore.formats.sheet import METADATA_KEY, Request, Sheet
 from graphstore.reporting import note, progress, quoted
 
+# From a file and the bytes that a table should have at most, to one table or more. With each
+# comes the share of the file that has been read.
+Parser = Callable[[Path, int], Iterator[tuple[pa.Table, float]]]
+
 
 def read_sheet(
     source: Source, request: Request, title: str, parse: Callable[[pa.Buffer], pa.Table]
@@ -27,17 +31,14 @@ def read_sheet(
         return as_sheet(table, request, label, title)
 
 
-def stream_sheets(
-    pieces: Pieces, request: Request, title: str, parse: Callable[[Path, int], Iterator[pa.Table]]
-) -> Iterator[Sheet]:
-    """`parse` gives at least one table, and takes the bytes that each should have at most."""
-    rows = 0
+def stream_sheets(pieces: Pieces, request: Request, title: str, parse: Parser) -> Iterator[Sheet]:
+    rows, file_size = 0, pieces.path.stat().st_size
     with pieces.unpacked() as path, _parsing(pieces.label, title, path.stat().st_size):
-        for table in parse(path, pieces.size):
+        for table, share in parse(path, pieces.size):
             table.validate(full=True)
             yield as_sheet(table, request, pieces.label, title, rows)
             rows += len(table)
-            pieces.reached(0)  # Only the end of the file shows as progress.
+            pieces.reached(int(share * file_size))
 
 
 def rows_within(size: int, sample: pa.RecordBatch) -> int:

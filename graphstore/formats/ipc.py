@@ -30,7 +30,7 @@ def stream(pieces: Pieces, request: Request) -> Iterator[Sheet]:
     return stream_sheets(pieces, request, "Arrow IPC", _tables)
 
 
-def _tables(path: Path, size: int) -> Iterator[pa.Table]:
+def _tables(path: Path, size: int) -> Iterator[tuple[pa.Table, float]]:
     # Mapped, a batch of any size takes no memory unless it is compressed.
     with pa.memory_map(bytes(path)) as content:
         if content.read_at(len(_FILE_MAGIC), 0) == _FILE_MAGIC:
@@ -38,12 +38,15 @@ def _tables(path: Path, size: int) -> Iterator[pa.Table]:
             batches = map(reader.get_batch, range(reader.num_record_batches))
         else:
             batches = reader = pa.ipc.open_stream(content)
-        yield pa.Table.from_batches([], reader.schema)
+        yield pa.Table.from_batches([], reader.schema), 0
+        done = 0
         for batch in batches:
             batch.validate(full=True)
             rows = rows_within(size, batch)
             for start in range(0, len(batch), rows):
-                yield pa.Table.from_batches([batch.slice(start, rows)], reader.schema)
+                table = pa.Table.from_batches([batch.slice(start, rows)], reader.schema)
+                done += min(size, table.nbytes)
+                yield table, min(done / content.size(), 1)
 
 
 def write(export: Export, sink: pa.NativeFile) -> None:

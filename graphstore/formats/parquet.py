@@ -33,21 +33,22 @@ def stream(pieces: Pieces, request: Request) -> Iterator[Sheet]:
     return stream_sheets(pieces, request, "Parquet", _tables)
 
 
-def _tables(path: Path, size: int) -> Iterator[pa.Table]:
+def _tables(path: Path, size: int) -> Iterator[tuple[pa.Table, float]]:
     # Unless its reads are buffered, Arrow holds a whole row group, which may be the whole file.
     with (
         pa.OSFile(bytes(path)) as content,
         pq.ParquetFile(content, buffer_size=_COLUMN_BUFFER, pre_buffer=False) as file,
     ):
-        schema = file.schema_arrow
-        yield pa.Table.from_batches([], schema)
+        schema, done, total = file.schema_arrow, 0, max(file.metadata.num_rows, 1)
+        yield pa.Table.from_batches([], schema), 0
         for group in range(file.num_row_groups):
             for sample in islice(file.iter_batches(_SAMPLE_ROWS, [group], use_threads=False), 1):
                 declared = file.metadata.row_group(group)
                 by_average = size * declared.num_rows // max(declared.total_byte_size, 1) + 1
                 rows = min(rows_within(size, sample), by_average)
                 for batch in file.iter_batches(rows, [group], use_threads=False):
-                    yield pa.Table.from_batches([batch], schema)
+                    done += len(batch)
+                    yield pa.Table.from_batches([batch], schema), min(done / total, 1)
 
 
 def write(export: Export, sink: pa.NativeFile) -> None:

@@ -174,7 +174,8 @@ class Body:
                 f"{self._line(block.starts[row])}: {block.filled[row]} cells in a table of "
                 f"{counted(self.width, 'column')}: {quoted(block.row(row, self.width + 3))}\n"
                 "Put quotes round cells that hold the separator and # before lines above the "
-                "table, or name another with separator= (--separator)."
+                "table, or name another with separator= (--separator). If the first rows lack "
+                "some columns, put a header with all of them above."
             )
 
 

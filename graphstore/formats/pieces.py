@@ -25,6 +25,10 @@ _HEAD = 1 << 16
 _COPIED_AT_ONCE = 1 << 20
 
 
+def _ignore(position: int) -> None:
+    pass
+
+
 @dataclass(frozen=True)
 class Pieces:
     given: str  # the path as the caller wrote it
@@ -32,14 +36,14 @@ class Pieces:
     size: int  # of a piece
     scratch: Path  # a folder for copies
     # Told how many of the file's own bytes have been read so far.
-    reached: Callable[[int], object] = int
+    reached: Callable[[int], None] = _ignore
 
     @classmethod
     def of(cls, given: str, size: int, scratch: Path) -> Self:
         """A pipe can be read only once and by one process, so it is copied first."""
         label = label_of(given)
         with reading_file(label):
-            if given != STANDARD_STREAM and not is_stream(given):
+            if given not in (STANDARD_STREAM, "/dev/stdin") and not is_stream(given):
                 return cls(given, Path(given).resolve(strict=True), size, scratch)
         return cls(given, _copy(_pipe_blocks(given, label), scratch), size, scratch)
 

@@ -22,7 +22,7 @@ from graphstore.formats.files import (
 )
 from graphstore.formats.frames import Frame, is_frame, read_frame
 from graphstore.formats.importing import build_graph
-from graphstore.formats.limits import TOO_LARGE_TO_LOAD, check_memory, check_table_fits
+from graphstore.formats.limits import BYTES_PER_EDGE, TOO_LARGE_TO_LOAD, check_memory
 from graphstore.formats.naming import renamed
 from graphstore.formats.options import ReadOptions, read_options
 from graphstore.formats.registry import Format, format_named, format_to_read, is_named_as_table
@@ -100,7 +100,7 @@ def _content(path: Inputs, format: str | None, options: ReadOptions) -> Several:
     groups = parts_by_input(path, options)
     _check_fits(groups, chosen)
     sheets: list[Sheet] = []
-    rows = 0
+    held = 0
     for parts in groups:
         start = len(sheets)
         for part in parts:
@@ -108,7 +108,8 @@ def _content(path: Inputs, format: str | None, options: ReadOptions) -> Several:
             content = _read_one(part, chosen, request, options.given)
             if isinstance(content, Sheet):
                 sheets.append(content)
-                check_table_fits(rows := rows + len(content), len(content.columns), "the input")
+                held += sum(c.nbytes for c in content.columns) + BYTES_PER_EDGE * len(content)
+                check_memory(held, "the input", TOO_LARGE_TO_LOAD)
             elif len(parts) == len(groups) == 1:
                 return _reversed(content) if options.reverse else content
             else:

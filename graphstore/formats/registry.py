@@ -99,6 +99,7 @@ FORMATS = (
     Format("dimacs", "DIMACS", "", rb"(c\b.*\n)*+p [a-z]+ +[0-9]+ +[0-9]+\s"),
     Format("gdf", "GDF", "", rb"nodedef>"),
     Format("tgf", "Trivial Graph Format", ".tgf", _TGF),
+    Format("dl", "UCINET's DL", "", rb"(?i)dl\s+n[rc]?\s*=\s*[0-9]"),
     Format("lgl", "LGL", ".lgl"),
     Format("leda", "LEDA", "", rb"(#.*\n)*+LEDA\.GRAPH\s"),
     Format("graph6", "graph6", ".g6 .s6 .d6", rb">>((di)?graph|sparse)6<<"),

@@ -39,7 +39,7 @@ def spill_all(
 
         with ThreadPoolExecutor(threads) as pool:
             try:
-                return _gather(pool, watched, parts, int)
+                return _gather(pool, watched, parts, lambda _size: None)
             finally:
                 stop.set()
 
@@ -62,7 +62,7 @@ class _Watch:
 
 
 def _gather(
-    executor: Executor, task: Task, parts: list[Part], advance: Callable[[int], object]
+    executor: Executor, task: Task, parts: list[Part], advance: Advance
 ) -> tuple[list[Spill], Census]:
     positions, spills, census = {}, {}, Census()
     try:

@@ -47,7 +47,8 @@ from graphstore.ingest.spreading import linked, spill_all
 from graphstore.kernels.arrays import index_dtype_for
 from graphstore.objects.durable import writing_to
 from graphstore.objects.staging import staging
-from graphstore.reporting import holding_remarks, quoted
+from graphstore.reporting import holding_remarks
+from graphstore.store.mapping import check_executor
 
 # A node table is held as bytes, as cells, as typed columns and as the graph's own copy.
 _NODE_TABLE_COPIES = 5
@@ -73,11 +74,7 @@ class Job:
     @contextmanager
     def graph(self, store: Path, executor: Executor | None) -> Iterator[Graph]:
         """The graph, which lies in the store's `tmp/` until the block ends."""
-        if executor is not None and not callable(getattr(executor, "submit", None)):
-            raise InputError(
-                f"executor is {quoted(executor)}\n"
-                "Pass a concurrent.futures executor, such as Dask's client.get_executor()."
-            )
+        check_executor(executor)
         with writing_to(store), staging(store) as stage:
             yield self._build(stage.folder, executor)
 

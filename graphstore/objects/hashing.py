@@ -34,18 +34,25 @@ def hash_values(array: pa.Array) -> str:
         return hasher.update(fixed_width_bytes(array).data).hexdigest()
     pending: list[Blocks] = [lambda: [array]]
     while pending:
-        blocks: Blocks = partial(_decoded_blocks, pending.pop())
+        blocks = _kept_if_single(partial(_decoded_blocks, pending.pop()))
         if any(block.null_count for block in blocks()):
             for bits in _validity(blocks):
                 hasher.update(bits.data)
-            blocks = partial(_valid_rows, blocks)
+            blocks = _kept_if_single(partial(_valid_rows, blocks))
         for first in islice(filter(len, blocks()), 1):
             pieces, children = _contents(first)
-            for position in range(len(pieces)):
-                for block in filter(len, blocks()):
+            for position, piece in enumerate(pieces):
+                hasher.update(piece.view(np.uint8).data)
+                for block in islice(filter(len, blocks()), 1, None):
                     hasher.update(_contents(block)[0][position].view(np.uint8).data)
             pending += [partial(_child, blocks, index) for index in reversed(range(len(children)))]
     return hasher.hexdigest()
+
+
+def _kept_if_single(blocks: Blocks) -> Blocks:
+    """Most arrays are one block, which need not be made again for each pass."""
+    first = list(islice(blocks(), 2))
+    return blocks if len(first) > 1 else lambda: first
 
 
 def _decoded_blocks(blocks: Blocks) -> Iterator[pa.Array]:
@@ -54,7 +61,7 @@ def _decoded_blocks(blocks: Blocks) -> Iterator[pa.Array]:
         if len(array) > 1 and array.get_total_buffer_size() > _BLOCK_BYTES:
             rows = min(rows, _BLOCK_BYTES * len(array) // _size(array) + 1)
         for start in range(0, len(array), rows):
-            yield decoded(array.slice(start, rows))
+            yield decoded(array.slice(start, rows) if len(array) > rows else array)
 
 
 def _size(array: pa.Array) -> int:
@@ -67,8 +74,8 @@ def _validity(blocks: Blocks) -> Iterator[NDArray[np.uint8]]:
     rest = np.empty(0, np.bool_)
     for block in blocks():
         valid = np.concatenate([rest, to_numpy(block.is_valid())])
-        whole, rest = np.split(valid, [len(valid) // 8 * 8])
-        yield np.packbits(whole, bitorder="little")
+        rest = valid[(whole := len(valid) // 8 * 8) :]
+        yield np.packbits(valid[:whole], bitorder="little")
     yield np.packbits(rest, bitorder="little")
 
 

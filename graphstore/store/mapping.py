@@ -44,7 +44,8 @@ def map_graphs(
     refs: RefLike | Iterable[RefLike] | None,
     executor: Executor | None,
 ) -> dict[Any, Any]:
-    _check_arguments(function, executor)
+    _check_function(function)
+    check_executor(executor)
     items = _resolved(catalog, refs)
     job = _Job(catalog, function, _ThisThread() if executor is None else executor)
     # In the order of their saving, the graphs of one bundle are neighbours.
@@ -52,9 +53,12 @@ def map_graphs(
     return {item.given: results[item.given] for item in items}
 
 
-def _check_arguments(function: object, executor: object) -> None:
+def _check_function(function: object) -> None:
     if not callable(function):
         raise InputError(f"function is {quoted(function)}\nPass a function that takes a graph.")
+
+
+def check_executor(executor: object) -> None:
     # A Dask client has `submit` too, but its futures are of another kind.
     is_executor = hasattr(executor, "submit") and not hasattr(executor, "get_executor")
     if executor is not None and (isinstance(executor, type) or not is_executor):

@@ -30,6 +30,10 @@ def _status() -> dict[str, int]:
     return {name: 1024 * int(kilobytes) for name, kilobytes in sizes}
 
 
+def private_bytes() -> int:
+    return _status()["RssAnon"] if platform.libc_ver()[0] == "glibc" else 0
+
+
 def _start_afresh() -> None:
     pa.default_memory_pool().release_unused()
     ctypes.CDLL(None).malloc_trim(0)

@@ -3,6 +3,7 @@ import pyarrow as pa
 import pytest
 from blake3 import blake3
 
+from graphstore.objects import hashing
 from graphstore.objects.hashing import hash_values
 from tests.samples import columns_of_every_type
 
@@ -25,3 +26,12 @@ def test_where_values_divide_counts():
 
 def test_numbers_hash_as_their_bytes():
     assert hash_values(pa.array([1, 2])) == blake3(np.array([1, 2], "<i8").tobytes()).hexdigest()
+
+
+@pytest.mark.parametrize("name", COLUMNS)
+def test_the_hash_does_not_depend_on_the_size_of_blocks(name, monkeypatch):
+    array = pa.concat_arrays([COLUMNS[name]] * 7)
+    whole = hash_values(array)
+    monkeypatch.setattr(hashing, "_BLOCK_ROWS", 5)
+    monkeypatch.setattr(hashing, "_BLOCK_BYTES", 20)
+    assert hash_values(array) == whole

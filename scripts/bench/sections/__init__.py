@@ -8,6 +8,7 @@ method.
 SECTIONS = [
     "queries",
     "storing",
+    "streaming",
     "sizes",
     "growth",
     "archive",

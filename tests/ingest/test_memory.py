@@ -1,0 +1,120 @@
+"""An import keeps to its allowance, and one that cannot is refused."""
+
+import json
+import platform
+import re
+import resource
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import pytest
+
+import graphstore as gs
+from graphstore.formats import limits
+from graphstore.graph.numbering import Pairs
+from graphstore.ingest import importing
+from graphstore.ingest.allowance import Allowance
+from graphstore.ingest.census import Census
+from tests.proofs.children import in_child
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="reads /proc and calls malloc_trim")
+def test_neither_an_import_nor_a_query_holds_the_edges(tmp_path):
+    """Three million edges in one row group, half of them from one node. They take 260 MB."""
+    edges, rng = 3_000_000, np.random.default_rng(0)
+    src, dst = rng.integers(20_000, size=(2, edges))
+    src[::2] = 7
+    remarks = pa.array(["a remark of forty characters, repeated...", None]).take(dst % 2)
+    table = pa.table({"src": src, "dst": dst, "remark": remarks, "cost": dst / 2, "x": dst / 4})
+    pq.write_table(table, path := tmp_path / "edges.parquet", row_group_size=edges)
+    command = [sys.executable, "-m", "tests.ingest.measuring", tmp_path / "store", path, "128MB"]
+    peaks = json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[2]))
+    assert peaks["import"] <= 128e6
+    assert peaks["queries"] < edges  # Not even a byte for each.
+    g = gs.Store(tmp_path / "store").load("g")
+    assert np.array_equal(g.csr().edge_ids, np.argsort(src << 16 | dst, kind="stable"))
+    assert g.edge_attrs["remark"].chunk(0).equals(remarks)
+
+
+@pytest.mark.parametrize(
+    ("memory", "size"),
+    [("512MB", 512e6), ("1.5 gb", 1.5e9), ("2GiB", 2 << 30), ("200M", 2e8), (10**9, 1e9)],
+)
+def test_sizes(memory, size):
+    assert Allowance.of(memory).total == size
+
+
+@pytest.mark.parametrize("memory", ["", "much", "-1GB", "1XB", True, float("nan"), [1]])
+def test_what_is_no_size(memory):
+    with pytest.raises(gs.InputError, match="a size such as 512MB"):
+        Allowance.of(memory)
+
+
+def test_a_refusal_gives_a_figure_that_works(store, tmp_path):
+    def figure(memory):
+        with pytest.raises(gs.InputError, match="needs") as refusal:
+            gs.import_files(store, "g", path, memory=memory)
+        return re.search(r"needs (?:at least )?(\d+MB)", str(refusal.value))[1]
+
+    (path := tmp_path / "edges").write_text("".join(f"a{i} b{i}\n" for i in range(50_000)))
+    least = figure("1MB")
+    needed = figure(least)
+    assert figure(f"{int(needed[:-2]) - 1}MB") == needed
+    assert store.list() == list(store.path.glob("tmp/*")) == []
+    assert gs.import_files(store, "g", path, memory=needed).num_nodes == 100_000
+
+
+@pytest.mark.parametrize("count", [1, 4000, 200_000])
+def test_the_census_bounds_the_labels(count):
+    names = pc.utf8_lpad(pa.array(range(count)).cast(pa.string()), 9, "n")
+    census, other = Census(), Census()
+    census.add(Pairs(names[: count // 2 + 1], names[: count // 2 + 1]))
+    other.add(Pairs(names[count // 3 :], names[count // 3 :]))
+    census.merge(other)
+    assert count <= census.most <= 1.12 * count
+    assert census.byte_count == 9 * census.most
+
+
+def test_an_input_that_cannot_fit_is_pointed_to_the_option(store, tmp_path, monkeypatch):
+    for part in range(3):
+        (tmp_path / "parts").mkdir(exist_ok=True)
+        (tmp_path / f"parts/{part}.csv").write_text("source,target\n" + "a,b\n" * 1000)
+    pq.write_table(pa.table({"src": [1] * 9000, "dst": [2] * 9000}), tmp_path / "g.parquet")
+    for memory, path in [(15_000, "parts"), (60_000, "parts"), (60_000, "g.parquet")]:
+        monkeypatch.setattr(limits, "machine_memory", lambda memory=memory: memory)
+        with pytest.raises(gs.InputError, match=r"needs at least .*\n.*--memory"):
+            gs.import_files(store, "g", tmp_path / path)
+    assert gs.import_files(store, "g", tmp_path / "parts", memory="1GB").num_edges == 3000
+
+
+def test_running_out_of_memory_points_there_too(store, monkeypatch):
+    monkeypatch.setattr(importing, "read_all", lambda *_: np.empty(2**60, np.uint8))
+    with pytest.raises(gs.InputError, match=r"does not fit in memory\n.*--memory"):
+        gs.import_files(store, "g", "edges.csv")
+
+
+def test_a_limit_on_address_space_counts():
+    def limited():
+        resource.setrlimit(resource.RLIMIT_AS, (size := limits.machine_memory() - 4096, -1))
+        return size - limits.machine_memory()
+
+    assert in_child(limited) == (0, 0)
+
+
+def test_the_limits_of_control_groups(tmp_path):
+    files = {
+        "proc/self/cgroup": "4:memory:/old\n3:cpu:/other\n0::/slice/job\n",
+        "sys/fs/cgroup/memory/old/memory.limit_in_bytes": "3000\n",
+        "sys/fs/cgroup/slice/job/memory.max": "max\n",
+        "sys/fs/cgroup/slice/memory.max": "2000\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert limits.cgroup_limits(tmp_path) == [3000, 2000]
+    assert limits.cgroup_limits(tmp_path / "elsewhere") == []
