@@ -10,6 +10,7 @@ def require(module: str, purpose: str, package: str | None = None) -> Any:
     """The module, or an error that says what to install for `purpose`, such as "reading DOT"."""
     top = module.partition(".")[0]
     try:
+        import_module(top)
         return import_module(module)
     except ImportError as error:
         absent = isinstance(error, ModuleNotFoundError) and error.name == top

@@ -13,7 +13,7 @@ from graphstore.formats.options import WriteOptions, write_options
 from graphstore.formats.registry import Format, format_to_write
 from graphstore.graph import Graph
 from graphstore.graph.internals import parts_of
-from graphstore.reporting import quoted
+from graphstore.reporting import note, quoted
 
 
 def write(g: Graph, path: PathLike, format: str | None = None, **options: Any) -> None:
@@ -49,6 +49,8 @@ def write(g: Graph, path: PathLike, format: str | None = None, **options: Any) -
         chosen.load().write_model(g, path, settled)
     else:
         _write_files(g, path, chosen, settled)
+        if parts_of(g).blobs:
+            note(f"{quoted(path)} has the model's graph, not its weights or operator attributes")
 
 
 def _check_options(path: str, chosen: Format, options: WriteOptions) -> None:

@@ -1,5 +1,6 @@
 import contextlib
 import io
+import sys
 
 import numpy as np
 import pyarrow as pa
@@ -153,3 +154,9 @@ def test_what_a_matrix_cannot_hold_is_noted(tmp_path, notes):
     for loss in ("['weight', 'size']", "no place for names", "metadata"):
         assert loss in notes.text
     assert edges_of(gs.read(path)) == [("1", "2"), ("2", "2")]
+
+
+def test_without_scipy(read, monkeypatch):
+    monkeypatch.setitem(sys.modules, "scipy", None)
+    with pytest.raises(ImportError, match="scipy, which is not installed"):
+        read(f"{BANNER}coordinate pattern general\n2 2 1\n1 2\n")

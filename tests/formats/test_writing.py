@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import graphstore as gs
+from tests.examples import EXAMPLE_MODEL
 from tests.formats.contents import edges_of, nodes_of
 
 PIECES = [*"\"',;|\t\r\n #%=-{}\\\ufeff\xa0aé東7", "NA", "007", "source", "target", "sep=", "id"]
@@ -193,3 +194,8 @@ def test_writing_a_stored_graph_copies_no_whole_column(store, tmp_path, monkeypa
         tracemalloc.stop()
     assert max(held) - before < 2 * edges
     assert pq.read_metadata(tmp_path / "edges.parquet").num_rows == edges + 1
+
+
+def test_a_note_says_what_a_table_leaves_out_of_a_model(tmp_path, notes):
+    gs.write(gs.read(EXAMPLE_MODEL), tmp_path / "model.csv")
+    assert "not its weights or operator attributes" in notes.text
