@@ -46,7 +46,10 @@ def _is_labelled_matrix(rows: Cells) -> bool:
     """Numbers, with the same names along the top and down the side."""
     top, *below = rows
     names = top if len(top) < len(below[0]) else top[1:]  # R and pandas may leave out the corner.
-    if len(below) < 2 or [row[0] for row in below] != names[: len(below)]:
+    is_square = len(below) == len(names) or len(rows) >= _SHORTEST_SAMPLE
+    if len(below) < 2 or (top[0] and not is_square):
+        return False
+    if [row[0] for row in below] != names[: len(below)]:
         return False
     # A data frame of a few edges has such numbers along its top and down its side, too.
     is_frame = len(names) < 5 and all(map(is_number, names))

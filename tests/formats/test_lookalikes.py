@@ -57,6 +57,7 @@ def test_a_doubt_is_voiced_until_a_column_is_named(read, text, doubt):
     [
         "1 2 5\n2 3 6\n3 1 7\n",
         table([node, node + 1, 1, 0, 9] for node in range(5)),
+        "0 1 2 3 4 5\n1 2 0 0 0 0\n2 3 0 0 0 0\n",
         "0 1 1\n0 2\n1 2 2\n",
         "a b 1\nb c\nc a 2\n",
         "a b uses\nb c\nc d needs\n",
@@ -75,6 +76,7 @@ def test_edges_of_such_a_shape_are_read_without_a_word(read, text):
         ("a b c\nb c a\n", "g.adjlist", "a list of each node's neighbours"),
         ("1 app\n2 lib\n#\n1 2\n", "g.txt", "Trivial Graph Format"),
         ("# app\nlib 1\n", "g.lgl", "LGL"),
+        ("DL n=2 format=edgelist1\ndata:\n1 2\n", "g.txt", "UCINET"),
         ("graph TD\napp-->lib\n", "g.txt", "Mermaid"),
         ("app@1 /src\n├── lib@2\n└── ui@3\n", "g.txt", "a tree drawn in text"),
         ('graph: { title: "main.c"\n}\n', "main.ci", "VCG"),

@@ -39,9 +39,8 @@ def render(dot: str, format: str) -> bytes:
         if result.returncode == 0 and result.stdout:
             return result.stdout
         said = result.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        fault = f"it ended with status {result.returncode}" + f", saying {quoted(said)}" * bool(
-            said
-        )
+        saying = f", saying {quoted(said)}" if said else ""
+        fault = f"it ended with status {result.returncode}{saying}"
     raise InputError(
         f"Graphviz could not draw the picture: {fault}\n"
         "Narrow the view, or write DOT text (.dot) and try another layout on it."

@@ -41,9 +41,8 @@ class Drawing:
         """Write the picture as "svg", "png" or "dot", by default as the extension says."""
         path = path_text(path)
         format = picture_format(path, format)
-        data = (
-            self.png() if format == "png" else (self._svg if format == "svg" else self.dot).encode()
-        )
+        text = self._svg if format == "svg" else self.dot
+        data = self.png() if format == "png" else text.encode()
         with replacing(path) as file:
             file.write(data)
 

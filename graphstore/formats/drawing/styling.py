@@ -151,18 +151,14 @@ def _boxes(scopes: Mapping[str, str], statements: Mapping[str, list[str]]) -> It
 def _legend(scene: Scene) -> str:
     """A key to the marks that the picture has, as an HTML-like label."""
     arrows, kinds = scene.arrows, {node.kind for node in scene.nodes}
+    hidden = scene.hidden_constants
     keys = [
         (any(node.is_lit for node in scene.nodes), _BLUE, "■", "highlighted"),
         (any(arrow.on_cycle for arrow in arrows), _ORANGE, "━━", "on a cycle"),
         (any(arrow.is_cut for arrow in arrows), _VERMILION, "╍╍", "cut these to leave no cycle"),
         (bool(kinds & {"input", "output"}), _BOUNDARY["color"], "●", "input or output"),
         (any(a.kind not in ("", "data") for a in arrows), _FAINT, "····", "binding or control"),
-        (
-            scene.hidden_constants > 0,
-            "",
-            "",
-            f"{counted(scene.hidden_constants, 'constant')} hidden",
-        ),
+        (hidden > 0, "", "", f"{counted(hidden, 'constant')} hidden"),
         (not scene.nodes, "", "", "no nodes"),
     ]
     cells = [
