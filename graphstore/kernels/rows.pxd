@@ -48,7 +48,7 @@ cdef inline void prefetch_rows(
         prefetch(indices + indptr[queue[ROW_LOOKAHEAD]])
         prefetch(indices + indptr[queue[ROW_LOOKAHEAD] + 1])
     else:
-        guess_row(indices, queue[waiting - 1], degree)
+        guess_row(indices, queue[0], degree)
 
 
 cdef inline double mean_degree(

@@ -59,7 +59,7 @@ def _cut_tangles(g: Graph, labels: Ids, sizes: Ids, edge_counts: Ids) -> Ids:
     core_labels = take(np.cumsum(tangled, dtype=g.index_dtype) - 1, labels[in_core])
     core = assemble(len(core_labels), src, dst)
     order = _order_nodes(core, core_labels, sizes[tangled], edge_counts[tangled])
-    return edges[kernels.backward_edges(src, dst, kernels.ranks_of(order))]
+    return take(edges, kernels.backward_edges(src, dst, kernels.ranks_of(order)))
 
 
 def _order_nodes(core: Graph, labels: Ids, sizes: Ids, edge_counts: Ids) -> Ids:
