@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphstore.graph.buffers import to_arrow, to_numpy
+from graphstore.graph.buffers import joined, to_arrow, to_numpy
 from graphstore.reporting import note, quoted
 
 _TRIAL_ROWS = 1000
@@ -97,7 +97,8 @@ def _floats(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
     numbers = _cast(column, pa.float64())
     if numbers is None or _has_codes(column):
         return None
-    cells, sizes = column.drop_null(), np.abs(to_numpy(numbers.drop_null().combine_chunks()))
+    cells = column.drop_null()
+    sizes = np.abs(to_numpy(joined(numbers.drop_null().chunks, numbers.type)))
     rounded = _any_match(cells.filter(to_arrow(sizes > _EXACT_INTEGERS - 1)), r"^-?[0-9]+$")
     underflowed = _any_match(cells.filter(to_arrow(sizes == 0)).unique(), r"^[^eE]*[1-9]")
     overflowed = not _all_match(cells.filter(to_arrow(~np.isfinite(sizes))), _NOT_FINITE)

@@ -13,7 +13,7 @@ import graphstore as gs
 from graphstore.cli import main
 from graphstore.ingest import cluster
 from graphstore.reporting import showing_progress
-from tests.cluster import LOOPBACK, Killing
+from tests.cluster import LOOPBACK, Killing, local_cluster
 from tests.ingest.comparing import contents, outcome
 
 
@@ -96,6 +96,15 @@ def test_an_unreachable_scheduler(parts, tmp_path, capfd, monkeypatch):
     assert main([*command, address]) == 2
     assert f"cannot reach a Dask scheduler at '{address}'" in capfd.readouterr().err
     assert not (tmp_path / "new").exists()
+
+
+def test_a_scheduler_without_workers(tmp_path, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 1)
+    with local_cluster(tmp_path, workers=0) as client:
+        connecting = cluster.dask_executor(client.scheduler.address)
+        with pytest.raises(gs.InputError, match="has no workers"), connecting:
+            pass
 
 
 def test_progress_adds_up(store, parts):

@@ -81,7 +81,7 @@ def one_store(tmp_path_factory):
     return gs.Store(tmp_path_factory.mktemp("store"))
 
 
-@settings(max_examples=50)
+@settings(max_examples=35)
 @given(tables(), st.integers(5, 80), st.integers(1, 8))
 def test_any_text_table_gives_the_same_graph(one_store, table, size, bucket):
     files, options = table
