@@ -17,6 +17,7 @@ TOO_LARGE_TO_LOAD = (
     "An edge table can be imported piece by piece: give import_files memory='1GB' "
     "(graphstore import --memory 1GB)."
 )
+_SAMPLE_BYTES = 1 << 16
 
 
 def machine_memory() -> int:
@@ -58,6 +59,15 @@ def check_memory(size: int, what: str, advice: str = "Read a smaller part of it.
 def check_table_fits(rows: int, columns: int, what: str) -> None:
     """Refuse a table that cannot be held beside the graph that it gives."""
     check_memory(rows * (4 * columns + BYTES_PER_EDGE), what, TOO_LARGE_TO_LOAD)
+
+
+def least_for_text(path: Path) -> int:
+    """The memory for a text table: its bytes, its cells, and as many edges as its top suggests."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        top = file.read(_SAMPLE_BYTES)
+    rows = size * top.count(b"\n") // max(len(top), 1)
+    return 2 * size + rows * (2 * 4 + BYTES_PER_EDGE)
 
 
 @dataclass

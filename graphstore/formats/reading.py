@@ -22,10 +22,15 @@ from graphstore.formats.files import (
 )
 from graphstore.formats.frames import Frame, is_frame, read_frame
 from graphstore.formats.importing import build_graph
-from graphstore.formats.limits import BYTES_PER_EDGE, TOO_LARGE_TO_LOAD, check_memory
+from graphstore.formats.limits import (
+    BYTES_PER_EDGE,
+    TOO_LARGE_TO_LOAD,
+    check_memory,
+    least_for_text,
+)
 from graphstore.formats.naming import renamed
 from graphstore.formats.options import ReadOptions, read_options
-from graphstore.formats.registry import Format, format_named, format_to_read, is_named_as_table
+from graphstore.formats.registry import Format, format_by_extension, format_named, format_to_read
 from graphstore.formats.sheet import Request, Several, Sheet
 from graphstore.formats.undirected import both_ways
 from graphstore.graph import Graph
@@ -129,15 +134,16 @@ def parts_by_input(path: Inputs, options: ReadOptions) -> list[Sequence[str | Fr
 
 
 def _check_fits(groups: list[Sequence[str | Frame]], format: Format | None) -> None:
-    """A table's bytes and its cells are in memory together, and these are hardly fewer."""
+    """Refuse tables that clearly do not fit, before reading any."""
     paths = [part for parts in groups for part in parts if isinstance(part, str)]
-    sizes = [0]
+    size = 0
     for path in paths:
+        likely = format or format_by_extension(path)
         with suppress(OSError):  # Reading it says what is wrong.
-            if format.is_table if format else is_named_as_table(path):
-                sizes.append(Path(path).stat().st_size)
-    what = label_of(paths[0]) if len(paths) == 1 else "the input"
-    check_memory(sum(sizes) + max(sizes), what, TOO_LARGE_TO_LOAD)
+            if likely and likely.is_table and path != STANDARD_STREAM and Path(path).is_file():
+                is_text = likely.module == "delimited"
+                size += least_for_text(Path(path)) if is_text else Path(path).stat().st_size
+    check_memory(size, label_of(paths[0]) if len(paths) == 1 else "the input", TOO_LARGE_TO_LOAD)
 
 
 def _from_sheets(sheets: list[Sheet], options: ReadOptions) -> Graph:

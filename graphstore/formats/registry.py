@@ -126,9 +126,8 @@ def format_named(name: object) -> Format:
     raise InputError(f"unknown format {quoted(name)}\nThe formats are {_CHOICES}.")
 
 
-def is_named_as_table(path: str) -> bool:
-    format = _BY_EXTENSION.get(split_name(path)[1])
-    return format is not None and format.is_table
+def format_by_extension(path: str) -> Format | None:
+    return _BY_EXTENSION.get(split_name(path)[1])
 
 
 def format_to_read(source: Source) -> Format:
@@ -138,7 +137,7 @@ def format_to_read(source: Source) -> Format:
         head = head.decode("utf-16", "ignore").encode()
     head = head.removeprefix(b"\xef\xbb\xbf")
     shown = (format for format in FORMATS if format.signature and re.match(format.signature, head))
-    format = next(shown, None) or _BY_EXTENSION.get(split_name(source.path)[1], _USABLE["csv"])
+    format = next(shown, None) or format_by_extension(source.path) or _USABLE["csv"]
     if not format.module:
         raise InputError(
             f"{source.label} looks like {format.title}, which graphstore does not read\n"

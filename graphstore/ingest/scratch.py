@@ -3,6 +3,8 @@
 Writing through a map on a full disk would kill the process; a write fails with an error.
 """
 
+import errno
+import os
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -11,6 +13,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
+
+from graphstore.errors import StoreError
 
 
 class ScratchFile:
@@ -51,9 +55,17 @@ class ScratchFile:
         return values
 
     def buffer(self) -> pa.Buffer:
-        with pa.memory_map(bytes(self.path)) as file:
-            # An empty map has no address, which Arrow does not take for an array's buffer.
-            return file.read_buffer() if file.size() else pa.py_buffer(b"")
+        try:
+            with pa.memory_map(bytes(self.path)) as file:
+                # An empty map has no address, which Arrow does not take for an array's buffer.
+                return file.read_buffer() if file.size() else pa.py_buffer(b"")
+        except OSError as error:
+            if os.strerror(errno.ENOMEM) not in str(error):  # Arrow keeps no number here.
+                raise
+            raise StoreError(
+                "this process has no address space left to map the graph, so nothing was saved\n"
+                "Lift the limit (ulimit -v): it counts mapped files, which take no memory."
+            ) from None
 
     def array(self, dtype: DTypeLike) -> NDArray[Any]:
         return np.frombuffer(memoryview(self.buffer()).toreadonly(), dtype)

@@ -1,6 +1,8 @@
 """An import keeps to its allowance, and one that cannot is refused."""
 
+import gzip
 import json
+import os
 import platform
 import re
 import resource
@@ -20,7 +22,9 @@ from graphstore.graph.numbering import Pairs
 from graphstore.ingest import importing
 from graphstore.ingest.allowance import Allowance
 from graphstore.ingest.census import Census
+from graphstore.ingest.scratch import ScratchFile
 from tests.proofs.children import in_child
+from tests.workers import memory_kb
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="reads /proc and calls malloc_trim")
@@ -85,8 +89,9 @@ def test_an_input_that_cannot_fit_is_pointed_to_the_option(store, tmp_path, monk
         (tmp_path / "parts").mkdir(exist_ok=True)
         (tmp_path / f"parts/{part}.csv").write_text("source,target\n" + "a,b\n" * 1000)
     pq.write_table(pa.table({"src": [1] * 9000, "dst": [2] * 9000}), tmp_path / "g.parquet")
-    for memory, path in [(15_000, "parts"), (60_000, "parts"), (60_000, "g.parquet")]:
-        monkeypatch.setattr(limits, "machine_memory", lambda memory=memory: memory)
+    (tmp_path / "g.csv.gz").write_bytes(gzip.compress(b"source,target\n" + b"a,b\n" * 3000))
+    monkeypatch.setattr(limits, "machine_memory", lambda: 60_000)
+    for path in ["parts", "g.parquet", "g.csv.gz"]:
         with pytest.raises(gs.InputError, match=r"needs at least .*\n.*--memory"):
             gs.import_files(store, "g", tmp_path / path)
     assert gs.import_files(store, "g", tmp_path / "parts", memory="1GB").num_edges == 3000
@@ -104,6 +109,17 @@ def test_a_limit_on_address_space_counts():
         return size - limits.machine_memory()
 
     assert in_child(limited) == (0, 0)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_no_room_for_a_map_is_not_taken_for_a_full_disk(tmp_path):
+    def limited():
+        resource.setrlimit(resource.RLIMIT_AS, (memory_kb("VmSize") * 1024 + 2**26, -1))
+        with pytest.raises(gs.StoreError, match="no address space left"):
+            file.buffer()
+
+    os.truncate((file := ScratchFile(tmp_path)).path, 2**28)
+    assert in_child(limited) == (0, None)
 
 
 def test_the_limits_of_control_groups(tmp_path):
