@@ -54,6 +54,8 @@ _UNORDERED_PAIRS = [
 _NODE_WORDS = re.compile(r"(node|vertex)(id|name)?|id|name|label|key|package")
 _NEO4J_ID = re.compile(r":(start_|end_|)id(\(.*\))?$")
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?")
+# A cell of data may be megabytes long, and patterns are slow to turn it down.
+_LONGEST_KNOWN_NAME = 1000
 
 
 def is_number(cell: str) -> bool:
@@ -62,6 +64,8 @@ def is_number(cell: str) -> bool:
 
 def _word(name: str) -> str:
     """A column name without case and punctuation, and without its type or id space."""
+    if len(name) > _LONGEST_KNOWN_NAME:
+        return ""
     name = name.strip().lower()
     # A quote in a name shows that the row was cut at the wrong separator.
     if name in ("~from", "~to") or '"' in name:

@@ -172,7 +172,13 @@ def _not_an_id(name: str, row: int, value: object) -> InputError:
 
 def first_outside(ids: NDArray[Any], limit: int) -> int | None:
     """The first position whose id is not in 0..limit-1."""
-    if len(ids) == 0 or (int(ids.min()) >= 0 and int(ids.max()) < limit):
+    if len(ids) == 0:
+        return None
+    if ids.dtype.kind == "i" and limit < 2 ** (8 * ids.itemsize - 1):
+        # As unsigned, a negative id is huge, so one pass checks both ends.
+        if int(ids.view(ids.dtype.str.replace("i", "u")).max()) < limit:
+            return None
+    elif int(ids.min()) >= 0 and int(ids.max()) < limit:
         return None
     return int(np.argmax((ids < 0) | (ids >= limit)))
 

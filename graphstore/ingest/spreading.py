@@ -1,14 +1,16 @@
 """Having the parts read: by threads of this process, or by the workers of an executor."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, as_completed
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from queue import SimpleQueue
 from threading import Event
 
 from graphstore.errors import GraphStoreError, StoreError
 from graphstore.ingest.census import Census
 from graphstore.ingest.spilling import Part, Spill, outline_of, spill_part
+from graphstore.kernels.threads import next_from
 from graphstore.reporting import Advance, holding_remarks, progress, quoted
 
 Task = Callable[[Part], tuple[Spill, Census]]
@@ -65,11 +67,13 @@ def _gather(
     executor: Executor, task: Task, parts: list[Part], advance: Advance
 ) -> tuple[list[Spill], Census]:
     positions, spills, census = {}, {}, Census()
+    finished: SimpleQueue[Future[tuple[Spill, Census]]] = SimpleQueue()
     try:
         for position, part in enumerate(parts):
-            positions[executor.submit(task, part)] = position
-        for future in as_completed(positions):
-            position = positions.pop(future)
+            positions[future := executor.submit(task, part)] = position
+            future.add_done_callback(finished.put)
+        while positions:
+            position = positions.pop(future := next_from(finished))
             spills[position], labels = future.result()
             census.merge(labels)
             advance(parts[position].file_size)

@@ -6,7 +6,9 @@ They are started per call and never pooled: a pool's threads do not survive `for
 import os
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import pairwise
+from queue import Empty, SimpleQueue
 from typing import TypeVar
 
 from graphstore.errors import InputError
@@ -16,6 +18,7 @@ Result = TypeVar("Result")
 
 # These loops wait on memory, which a few cores saturate.
 _MOST_THREADS = 8
+_SECONDS_PER_WAIT = 0.1
 
 
 def thread_count() -> int:
@@ -62,3 +65,10 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
     if failures:
         raise failures[0]
     return [results[position] for position in range(len(items))]
+
+
+def next_from(queue: SimpleQueue[Item]) -> Item:
+    """Wait for an item in short turns: once Polars is imported, Ctrl-C does not end a wait."""
+    while True:
+        with suppress(Empty):
+            return queue.get(timeout=_SECONDS_PER_WAIT)

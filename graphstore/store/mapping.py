@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from graphstore.errors import CorruptError, GraphStoreError, InputError, MapError, StoreError
 from graphstore.graph import Graph
+from graphstore.kernels.threads import next_from
 from graphstore.objects.batches import Batch, map_batch
 from graphstore.objects.files import MissingObjectError
 from graphstore.objects.outcomes import Failure, Outcome, summary
@@ -107,7 +108,7 @@ class _Job:
                     if self._waiting and has_room and self._finished.empty():
                         self._submit(self._waiting.popleft())
                     else:
-                        advance(self._collect(self._finished.get()))
+                        advance(self._collect(next_from(self._finished)))
         finally:
             for future in reversed(self._pending):
                 future.cancel()

@@ -237,6 +237,16 @@ def test_a_failure_cancels_what_is_pending_and_begins_no_more(archive):
     assert [future.cancelled() for future in executor.futures] == [True, True, True, False]
 
 
+@pytest.fixture
+def restarting_ctrl_c():
+    """Handled, but with the system's waits going on afterwards, as Polars sets it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.siginterrupt(signal.SIGINT, False)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("restarting_ctrl_c")
 def test_few_batches_are_pending_at_once_and_ctrl_c_cancels_them(archive, monkeypatch):
     monkeypatch.setattr(mapping, "MOST_PENDING", 5)
     interrupt = threading.Timer(0.2, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
