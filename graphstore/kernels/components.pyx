@@ -1,6 +1,6 @@
-"""Strong and weak components.
+"""Strong components.
 
-Both searches end by numbering the components in order of their smallest node, so the labels never
+Every search ends by numbering the components in order of their smallest node, so the labels never
 depend on the method.
 """
 
@@ -20,42 +20,6 @@ cdef enum:
     MOST_SWEEPS = 4
     # A deeper graph is like a mesh or a chain, where one depth-first pass beats two floods.
     DEEPEST_FLOOD = 64
-
-
-def number_trees(index_t[::1] parents):
-    """Replace each parent by its tree's number, in order of smallest node; count the trees."""
-    cdef int64_t node, count = 0
-    with nogil:
-        for node in range(parents.shape[0]):
-            if parents[node] == node:
-                parents[node] = <index_t>count
-                count += 1
-            else:
-                parents[node] = parents[parents[node]]
-    return count
-
-
-def unite(const index_t[::1] src, const index_t[::1] dst, index_t[::1] parents):
-    """Join the two ends of every edge in the forest `parents`, where no parent exceeds its child.
-
-    Rem's union-find with splicing (Patwary, Blair and Manne, 2010). It climbs from both ends
-    at once and stops at the first shared parent, so most edges cost two reads.
-    """
-    cdef int64_t n = parents.shape[0], m = min(src.shape[0], dst.shape[0]), steps = 0
-    cdef int64_t edge, high, low, above
-    with nogil:
-        for edge in range(m):
-            if edge + EDGE_LOOKAHEAD < m:
-                prefetch(&parents[0] + src[edge + EDGE_LOOKAHEAD])
-                prefetch(&parents[0] + dst[edge + EDGE_LOOKAHEAD])
-            high, low = node_at(&src[0], edge, n), node_at(&dst[0], edge, n)
-            while parents[high] != parents[low]:
-                if parents[high] < parents[low]:
-                    high, low = low, high
-                above = parents[high]
-                parents[high] = parents[low]
-                high = above
-            tick(&steps, 1)
 
 
 def renumber(index_t[::1] labels, int64_t count):

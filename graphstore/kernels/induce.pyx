@@ -20,6 +20,12 @@ cdef enum:
     # Below this many nodes per number given out, an entry for every node beats hashing.
     NODES_PER_HASHED_NUMBER = 64
     EDGE_LOOKAHEAD = 32
+    # An edge found in a row is three numbers: its id, the row's place in the selection, and the
+    # node at its other end.
+    EDGE = 0
+    OWNER = 1
+    NEIGHBOR = 2
+    FIELDS = 3
 
 
 @cython.final
@@ -40,67 +46,71 @@ cdef class Selection:
         return self.nodes.members.size
 
     def edges_in_rows(self, csr, int64_t start, int64_t stop):
-        """The ids of the edges from members start..stop to any member, unordered and unchecked.
-
-        It reads only those members' rows.
-        """
+        """A record of each edge from members start..stop to any member. Reads only their rows."""
         cdef Rows rows = rows_of(csr, self.nodes.num_nodes)
-        cdef Column edge_ids = column_of(csr[2]), edges
-        cdef IdList slots = IdList(NULL, 0, 0)
-        cdef int64_t at
+        cdef Column edge_ids = column_of(csr[2]), records
+        cdef IdList found = IdList(NULL, 0, 0)
+        cdef int64_t record, at
         if edge_ids.size != rows.indices.size:
             damaged("the edge ids do not match the edges")
         if bad_span(start, stop, self.nodes.members.size):
             raise IndexError(start, stop)
         try:
             with nogil:
-                self.find_slots(rows, Span(start, stop), &slots)
-            result = np.empty(slots.size, csr[2].dtype)
-            edges = column_of(result)
+                self.find_slots(rows, Span(start, stop), &found)
+            result = np.empty(found.size, csr[2].dtype)
+            records = column_of(result)
             with nogil:
-                for at in range(edges.size):
-                    if at + EDGE_LOOKAHEAD < edges.size:
-                        prefetch_item(edge_ids, slots.items[at + EDGE_LOOKAHEAD])
-                    put(edges, at, item(edge_ids, slots.items[at]))
+                for record in range(found.size // FIELDS):
+                    at = record * FIELDS
+                    if at + FIELDS * EDGE_LOOKAHEAD < found.size:
+                        prefetch_item(edge_ids, found.items[at + FIELDS * EDGE_LOOKAHEAD])
+                    put(records, at + EDGE, item(edge_ids, found.items[at + EDGE]))
+                    put(records, at + OWNER, found.items[at + OWNER])
+                    put(records, at + NEIGHBOR, found.items[at + NEIGHBOR])
         finally:
-            PyMem_RawFree(slots.items)
+            PyMem_RawFree(found.items)
         return result
 
-    cdef int find_slots(self, Rows rows, Span share, IdList* slots) except -1 nogil:
-        """Append to `slots` where in the CSR each of the edges stands."""
+    cdef int find_slots(self, Rows rows, Span share, IdList* found) except -1 nogil:
+        """Append records that have each edge's slot in the CSR in place of its id."""
         cdef IdList members = self.nodes.members
-        cdef int64_t at, steps = 0, unread = rows.indices.size
+        cdef int64_t owner, steps = 0, unread = rows.indices.size
         cdef Span row
-        for at in range(share.start, share.stop):
-            next_row(rows, members.items + at, share.stop - at, &row, &unread)
+        for owner in range(share.start, share.stop):
+            next_row(rows, members.items + owner, share.stop - owner, &row, &unread)
             if row.stop - row.start > HUB_EDGES_PER_MEMBER * members.size:
-                self.bisect_row(rows, row, slots)
+                self.bisect_row(rows, row, owner, found)
             else:
-                self.filter_row(rows, row, slots)
+                self.filter_row(rows, row, owner, found)
             tick(&steps, 1 + row.stop - row.start)
         return 0
 
-    cdef inline int filter_row(self, Rows rows, Span row, IdList* slots) except -1 nogil:
-        reserve(slots, slots.size + row.stop - row.start)
+    cdef inline int filter_row(
+        self, Rows rows, Span row, int64_t owner, IdList* found
+    ) except -1 nogil:
+        reserve(found, found.size + FIELDS * (row.stop - row.start))
         cdef NodeSet nodes = self.nodes
-        cdef int64_t* found = slots.items
-        cdef int64_t slot, neighbor, count = slots.size
+        cdef int64_t* record = found.items + found.size
+        cdef int64_t slot, neighbor
         for slot in range(row.start, row.stop):
             neighbor = item(rows.indices, slot)
             if outside(neighbor, nodes.num_nodes):
                 return damaged("an edge names a node that does not exist")
-            found[count] = slot
-            count += contains(&nodes, neighbor)
-        slots.size = count
+            record[EDGE], record[OWNER], record[NEIGHBOR] = slot, owner, neighbor
+            record += FIELDS * contains(&nodes, neighbor)
+        found.size = record - found.items
         return 0
 
-    cdef int bisect_row(self, Rows rows, Span row, IdList* slots) except -1 nogil:
+    cdef int bisect_row(self, Rows rows, Span row, int64_t owner, IdList* found) except -1 nogil:
         cdef int64_t at, member, slot
         for at in range(self.nodes.members.size):
             member = self.nodes.members.items[at]
             slot = first_slot(rows, row, member)
             while 0 <= slot < row.stop and item(rows.indices, slot) == member:
-                append(slots, slot)
+                append(found, slot)
+                append(found, owner)
+                append(found, member)
                 slot += 1
         return 0
 
@@ -142,23 +152,68 @@ cdef inline int64_t number_of(
     return table[slot] - 1
 
 
+cdef int64_t mask_for(int64_t most, int64_t num_nodes):
+    """That of a table for up to `most` numbers; 0 if it is to have an entry for every node."""
+    return (4 << int(most).bit_length()) - 1 if most * NODES_PER_HASHED_NUMBER < num_nodes else 0
+
+
+cdef order_of_edges(const index_t[::1] records):
+    """The positions of the records by edge id."""
+    cdef int64_t at, size = records.shape[0] // FIELDS
+    cdef Column keys
+    if index_t is int64_t:
+        return np.asarray(records)[EDGE::FIELDS].argsort()
+    else:
+        # With the position in its low half, a key can take NumPy's fastest sort.
+        result = np.empty(size, np.int64)
+        keys = column_of(result)
+        for at in range(size):
+            put(keys, at, <int64_t>records[at * FIELDS + EDGE] << 32 | at)
+        result.sort()
+        result &= 0xFFFFFFFF
+        return result
+
+
+def in_id_order(
+    int64_t num_nodes, int64_t num_edges, const index_t[::1] members, const index_t[::1] records
+):
+    """From `edges_in_rows`: the edges' ids, ascending, and both their ends' places in `members`."""
+    cdef const int64_t[::1] order = order_of_edges(records)
+    cdef int64_t size = order.shape[0], mask = mask_for(members.shape[0], num_nodes)
+    dtype = f"i{sizeof(index_t)}"
+    result = np.empty((FIELDS, size), dtype)
+    cdef index_t[:, ::1] edges = result
+    cdef index_t[::1] table = np.zeros((mask or num_nodes) + 1, dtype)
+    cdef index_t[::1] nodes = np.empty(members.shape[0], dtype)
+    cdef const index_t* record
+    cdef int64_t at, count = 0, steps = 0
+    with nogil:
+        for at in range(members.shape[0]):
+            number_of(members[at], &table[0], mask, &nodes[0], &count)
+        for at in range(size):
+            record = &records[order[at] * FIELDS]
+            if outside(record[EDGE], num_edges):
+                damaged("an edge id is out of range")
+            edges[EDGE, at], edges[OWNER, at] = record[EDGE], record[OWNER]
+            edges[NEIGHBOR, at] = number_of(record[NEIGHBOR], &table[0], mask, &nodes[0], &count)
+            tick(&steps, 1)
+    return result
+
+
 def renumber(
     int64_t num_nodes,
     const index_t[::1] src,
     const index_t[::1] dst,
     const index_t[::1] edges,
     const index_t[::1] first,
-    bint closed,
 ):
     """Number the nodes `first`, then the ends of `edges` as they appear, source before target.
 
     Returns the nodes in that order, and the new sources and targets of the edges.
-    `closed` means that the ends should all be among `first`.
     """
     cdef int64_t num_edges = min(src.shape[0], dst.shape[0]), size = edges.shape[0]
-    cdef int64_t most = min(first.shape[0] + 2 * size, num_nodes), mask = 0
-    if most * NODES_PER_HASHED_NUMBER < num_nodes:
-        mask = (4 << int(most).bit_length()) - 1
+    cdef int64_t most = min(first.shape[0] + 2 * size, num_nodes)
+    cdef int64_t mask = mask_for(most, num_nodes)
     dtype = f"i{sizeof(index_t)}"
     results = np.empty(most + 1, dtype), np.empty(size, dtype), np.empty(size, dtype)
     cdef index_t[::1] table = np.zeros((mask or num_nodes) + 1, dtype)
@@ -188,6 +243,4 @@ def renumber(
             new_src[at] = <index_t>number_of(source, &table[0], mask, &nodes[0], &count)
             new_dst[at] = <index_t>number_of(target, &table[0], mask, &nodes[0], &count)
             tick(&steps, 1)
-    if closed and count > first.shape[0]:
-        damaged("the rows and the edge list disagree")
     return results[0][:count].copy(), results[1], results[2]

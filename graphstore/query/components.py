@@ -4,15 +4,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphstore.graph import Adjacency, Graph
-from graphstore.graph.internals import assemble, layout_if_built, parts_of
+from graphstore.graph.internals import assemble, layout_if_built
 from graphstore.kernels import components as kernels
+from graphstore.kernels import forest
 from graphstore.kernels.locality import mostly_near
 from graphstore.query.cycles import layouts_disagree, peel_sources, sorted_by_id
 from graphstore.query.results import Partition
 
 # A smaller graph fits in the cache, where the jumps of a depth-first search cost little.
 _LEAST_EDGES_TO_FLOOD = 1 << 19
-# From here up a flood gains, wherever the nodes lie, by the edges that it never reads.
+# From here up a flood or Afforest gains, wherever the nodes lie, by the edges that it never reads.
 _DENSE_DEGREE = 4
 
 
@@ -86,10 +87,13 @@ def weakly_connected_components(g: Graph) -> Partition:
     >>> [part.tolist() for part in gs.weakly_connected_components(g)]
     [[0, 2, 3], [1]]
     """
-    parts_of(g)  # refuses anything but a Graph
+    out, into = layout_if_built(g, "csr"), layout_if_built(g, "csc")
     parents = np.arange(g.num_nodes, dtype=g.index_dtype)
-    kernels.unite(*g.coo(), parents)
-    return Partition(parents, kernels.number_trees(parents))
+    if out and into and g.num_edges > _DENSE_DEGREE * g.num_nodes:
+        forest.unite_rows(out, into, parents)
+    else:
+        forest.unite(*g.coo(), parents)
+    return Partition(parents, forest.number_trees(parents))
 
 
 def condensation(g: Graph) -> tuple[Graph, Partition]:

@@ -18,7 +18,7 @@ from graphstore.graph.internals import (
     whole_number,
 )
 from graphstore.kernels.arrays import Ids
-from graphstore.kernels.induce import Selection, renumber
+from graphstore.kernels.induce import Selection, in_id_order, renumber
 from graphstore.kernels.meeting import overlap
 from graphstore.kernels.threads import split, thread_map
 from graphstore.query.reach import Direction, begin_search
@@ -143,18 +143,21 @@ def _induced(g: Graph, nodes: Ids) -> Subgraph:
             "List each node once: its position becomes its id in the subgraph."
         )
     if len(nodes) >= _SHARE_FOR_FULL_PASS * g.num_nodes:
-        return _cut(g, nodes, selection.edges_in_list(*g.coo()), closed=True)
+        return _cut(g, nodes, selection.edges_in_list(*g.coo()))
     # Either layout has each edge once, so one that is there saves building the other.
-    rows = layout_if_built(g, "csr") or layout_if_built(g, "csc") or g.csr()
+    out = layout_if_built(g, "csr")
+    into = None if out else layout_if_built(g, "csc")
+    rows = out or into or g.csr()
     shares = split(len(nodes), least=_ROWS_PER_THREAD)
-    edges = np.concatenate(thread_map(lambda share: selection.edges_in_rows(rows, *share), shares))
-    edges.sort()
-    return _cut(g, nodes, edges, closed=True)
+    found = np.concatenate(thread_map(lambda share: selection.edges_in_rows(rows, *share), shares))
+    edges, owners, others = in_id_order(g.num_nodes, g.num_edges, nodes := nodes.copy(), found)
+    src, dst = (others, owners) if into else (owners, others)
+    return Subgraph(select(g, nodes, edges, src, dst), nodes, edges)
 
 
-def _cut(g: Graph, first_nodes: Ids, edges: Ids, *, closed: bool = False) -> Subgraph:
-    """Take over `edges`. `closed` says that all their ends are among `first_nodes`."""
-    nodes, src, dst = renumber(g.num_nodes, *g.coo(), edges, first_nodes, closed)
+def _cut(g: Graph, first_nodes: Ids, edges: Ids) -> Subgraph:
+    """Take over `edges`."""
+    nodes, src, dst = renumber(g.num_nodes, *g.coo(), edges, first_nodes)
     return Subgraph(select(g, nodes, edges, src, dst), nodes, edges)
 
 

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import pickle
 
@@ -12,6 +13,7 @@ import graphstore as gs
 from graphstore.kernels.components import flood
 from graphstore.query import components
 from graphstore.query.cycles import cyclic_labels
+from tests.damage import damaged_copies
 from tests.strategies import from_pairs, multigraphs, stored
 
 
@@ -73,6 +75,25 @@ def test_large_graphs_match_scipy_fresh_and_stored(shape):
         expected = np.argsort(np.argsort(smallest))[labels]
         assert np.array_equal(ours(fresh).labels, expected)
     assert np.array_equal(gs.strongly_connected_components(stored(fresh)).labels, expected)
+
+
+@pytest.mark.parametrize("width", ["int32", "int64"])
+@pytest.mark.parametrize("clusters", [1, 2, 10])
+def test_skipping_the_giant_changes_no_weak_component(clusters, width):
+    rng = np.random.default_rng(clusters)
+    for _ in range(20):
+        size = 400 // clusters
+        dense = rng.integers(size, size=(2, 4000)) + size * rng.integers(clusters, size=4000)
+        # Stragglers hang on by an edge in either direction, or not at all.
+        thin = np.stack([rng.integers(400, 600, size=120), rng.integers(600, size=120)])
+        ends = rng.permutation(600)[np.hstack([dense, thin[:, :60], thin[::-1, 60:]])]
+        g = gs.Graph.from_edges(*ends, 600).astype(width)
+        plain = gs.weakly_connected_components(g)
+        g.csr(), g.csc()
+        assert gs.weakly_connected_components(g) == plain
+        for damaged in damaged_copies(g, rng, 5):
+            with contextlib.suppress(gs.CorruptError):
+                assert gs.weakly_connected_components(damaged).sizes.sum() == 600
 
 
 def test_a_flood_gives_up_on_a_deep_graph():
