@@ -183,14 +183,21 @@ def in_id_order(
     dtype = f"i{sizeof(index_t)}"
     result = np.empty((FIELDS, size), dtype)
     cdef index_t[:, ::1] edges = result
-    cdef index_t[::1] table = np.zeros((mask or num_nodes) + 1, dtype)
+    # Only members are looked up, so a table with an entry for every node need not be cleared.
+    cdef index_t[::1] table = np.zeros(mask + 1, dtype) if mask else np.empty(num_nodes, dtype)
     cdef index_t[::1] nodes = np.empty(members.shape[0], dtype)
     cdef const index_t* record
     cdef int64_t at, count = 0, steps = 0
     with nogil:
         for at in range(members.shape[0]):
-            number_of(members[at], &table[0], mask, &nodes[0], &count)
+            if mask:
+                number_of(members[at], &table[0], mask, &nodes[0], &count)
+            else:
+                table[members[at]] = <index_t>(at + 1)
         for at in range(size):
+            if at + EDGE_LOOKAHEAD < size:
+                prefetch(&records[order[at + EDGE_LOOKAHEAD] * FIELDS])
+                prefetch(&table[0] + records[order[at + EDGE_LOOKAHEAD // 2] * FIELDS + NEIGHBOR])
             record = &records[order[at] * FIELDS]
             if outside(record[EDGE], num_edges):
                 damaged("an edge id is out of range")
