@@ -1,15 +1,17 @@
 """Storing and opening
 
-The CSV file has ten million random edges among a million names such as `pkg123456`. An import
-ends when the store is on disk and closed. Ladybug is also given the list of names, which it needs
-and graphstore has to find. To open, Ladybug is read-only with a buffer pool of 64 MB, which is
-faster than its default, and each store is moved first, so that nothing is remembered of it. The
-newer version in the diff has its lines shuffled and one edge in a hundred replaced.
+The CSV file has ten million random edges among a million names such as `pkg123456`. An import ends
+when the store is on disk and closed. Ladybug is also given the list of names, which it needs and
+graphstore has to find. To open, both are read-only, and each store is moved first, so that nothing
+is remembered of it. Ladybug opens sooner with a small buffer pool, so it has a row with its default
+and one with 64 MB. The newer version in the diff has its lines shuffled and one edge in a hundred
+replaced.
 """
 
 import shutil
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import ladybug
@@ -72,9 +74,9 @@ def _ladybug_import(folder: Path, files: Files) -> Path:
     return folder
 
 
-def _ladybug_hop(folder: Path, name: str) -> tuple[list[str], ladybug.Connection]:
+def _ladybug_hop(folder: Path, name: str, pool: int = 0) -> tuple[list[str], ladybug.Connection]:
     """The connection is returned so that closing it is not timed."""
-    database = ladybug.Database(folder / GRAPH, read_only=True, buffer_pool_size=64 << 20)
+    database = ladybug.Database(folder / GRAPH, read_only=True, buffer_pool_size=pool)
     connection = ladybug.Connection(database)
     rows = connection.execute(f"MATCH (:Node {{name: '{name}'}})-[:Edge]->(b) RETURN b.name")
     return [target for (target,) in rows.get_all()], connection
@@ -92,11 +94,14 @@ IMPORTS = [
 ]
 
 
-def _openings(files: Files) -> list[Entrant]:
-    return [
-        Entrant(name, Moving(files.folder / name), hop, lambda _, found: sorted(found[0]))
-        for name, hop in [(OURS, one_hop), ("Ladybug", _ladybug_hop)]
-    ]
+def _openings(files: Files) -> Iterator[list[Entrant]]:
+    def answer(_: str, found: tuple[list[str], object]) -> list[str]:
+        return sorted(found[0])
+
+    ours, theirs = Moving(files.folder / OURS), Moving(files.folder / "Ladybug")
+    for name, pool in [("Ladybug", 0), ("Ladybug, 64 MB", 64 << 20)]:
+        hop = partial(_ladybug_hop, pool=pool)
+        yield [Entrant(OURS, ours, one_hop, answer), Entrant(name, theirs, hop, answer)]
 
 
 def _diff(files: Files, store: gs.Store) -> Entrant:
@@ -130,7 +135,8 @@ def measure(settings: Settings) -> Iterator[Result]:
     if settings.wants(IMPORT):
         yield Result(IMPORT, graph, imports, 4)
     if settings.wants(OPEN):
-        yield Result(OPEN, graph, compete(_openings(files), files.probe, settings), 4)
+        for entrants in _openings(files):
+            yield Result(OPEN, graph, compete(entrants, files.probe, settings), 4)
     if settings.wants(DIFF):
         with gs.Store(files.emptied("versions")) as store:
             costs = compete([_diff(files, store)], files, settings, patience=3)
