@@ -15,8 +15,8 @@ from graphstore.formats.pieces import Pieces
 from graphstore.formats.sheet import METADATA_KEY, Request, Sheet
 from graphstore.reporting import note, progress, quoted
 
-# From a file and the bytes that a table should have at most, to one table or more. With each
-# comes the share of the file that has been read.
+# From a file and the bytes that a table should have at most, to one valid table or more. With
+# each comes the share of the file that has been read.
 Parser = Callable[[Path, int], Iterator[tuple[pa.Table, float]]]
 
 
@@ -35,7 +35,6 @@ def stream_sheets(pieces: Pieces, request: Request, title: str, parse: Parser) -
     rows, file_size = 0, pieces.path.stat().st_size
     with pieces.unpacked() as path, _parsing(pieces.label, title, path.stat().st_size):
         for table, share in parse(path, pieces.size):
-            table.validate(full=True)
             yield as_sheet(table, request, pieces.label, title, rows)
             rows += len(table)
             pieces.reached(int(share * file_size))

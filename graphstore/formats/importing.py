@@ -22,6 +22,7 @@ from graphstore.graph.column import Column, take_rows
 from graphstore.graph.internals import label_column
 from graphstore.graph.labels import as_text
 from graphstore.graph.names import Names, find_labels
+from graphstore.graph.values import trimmed
 from graphstore.kernels.arrays import Ids
 from graphstore.kernels.label_index import build_index
 from graphstore.reporting import counted, note, progress, quoted
@@ -193,7 +194,7 @@ def attributes_by_id(
 
 
 def _rows_of(column: pa.ChunkedArray, rows: Any) -> pa.ChunkedArray:
-    return pa.chunked_array([take_rows(joined(column.chunks, column.type), rows)])
+    return pa.chunked_array([trimmed(take_rows(joined(column.chunks, column.type), rows))])
 
 
 def only_rows(column: pa.ChunkedArray, keep: NDArray[np.bool_]) -> pa.ChunkedArray:

@@ -11,6 +11,7 @@ from graphstore.formats.files import Source
 from graphstore.formats.limits import check_table_fits
 from graphstore.formats.pieces import Pieces
 from graphstore.formats.sheet import Request, Sheet
+from graphstore.graph.values import trimmed
 
 _FILE_MAGIC = b"ARROW1"
 
@@ -44,8 +45,9 @@ def _tables(path: Path, size: int) -> Iterator[tuple[pa.Table, float]]:
             batch.validate(full=True)
             rows = rows_within(size, batch)
             for start in range(0, len(batch), rows):
-                table = pa.Table.from_batches([batch.slice(start, rows)], reader.schema)
-                done += min(size, table.nbytes)
+                columns = [trimmed(column[start : start + rows]) for column in batch.columns]
+                table = pa.Table.from_arrays(columns, schema=reader.schema)
+                done += sum(getattr(column, "indices", column).nbytes for column in columns)
                 yield table, min(done / content.size(), 1)
 
 

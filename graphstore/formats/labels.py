@@ -48,9 +48,17 @@ def decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
         return column
     values = column.type.value_type
     if pa.types.is_string_view(values):  # Polars' categories, which Arrow cannot decode as they are
-        values = pa.large_string()
-        column = column.cast(pa.dictionary(column.type.index_type, values))
+        return pa.chunked_array(list(map(_decoded_views, column.chunks)), pa.large_string())
     return column.cast(values)
+
+
+def _decoded_views(array: pa.DictionaryArray) -> pa.Array:
+    """It picks among the 16-byte views, so a short piece costs little whatever its dictionary."""
+    values = array.dictionary
+    validity, views, *texts = values.buffers()
+    plain = pa.Array.from_buffers(pa.binary(16), len(values), [validity, views], -1, values.offset)
+    picked = plain.take(array.indices).buffers()
+    return pa.Array.from_buffers(values.type, len(array), [*picked, *texts]).cast(pa.large_string())
 
 
 def _all_null(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -47,6 +47,7 @@ def _tables(path: Path, size: int) -> Iterator[tuple[pa.Table, float]]:
                 by_average = size * declared.num_rows // max(declared.total_byte_size, 1) + 1
                 rows = min(rows_within(size, sample), by_average)
                 for batch in file.iter_batches(rows, [group], use_threads=False):
+                    batch.validate(full=True)
                     done += len(batch)
                     yield pa.Table.from_batches([batch], schema), min(done / total, 1)
 

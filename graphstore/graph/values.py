@@ -29,6 +29,35 @@ def decoded(array: pa.Array) -> pa.Array:
             return array
 
 
+def trimmed(array: pa.Array) -> pa.Array:
+    """A slice of views keeps all the text of its array. This has only that of its own rows."""
+    kind = array.type
+    if not _has_views(kind):
+        return array
+    if isinstance(array, pa.ExtensionArray):
+        return pa.ExtensionArray.from_storage(kind, trimmed(array.storage))
+    array = pa.concat_arrays([array])  # Its children are cut to size, and start at 0.
+    if not kind.num_fields:
+        validity, views, *texts = array.cast(pa.large_binary()).cast(pa.binary_view()).buffers()
+        return pa.Array.from_buffers(kind, len(array), [validity, views, *filter(None, texts)])
+    if isinstance(array, pa.StructArray):
+        children = [trimmed(array.field(index)) for index in range(kind.num_fields)]
+    elif isinstance(array, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+        children = [trimmed(array.values)]
+    else:
+        return array
+    own = array.buffers()[: kind.num_buffers]
+    return pa.Array.from_buffers(kind, len(array), own, children=children)
+
+
+def _has_views(kind: pa.DataType) -> bool:
+    """Outside dictionaries, which slices share."""
+    if isinstance(kind, pa.BaseExtensionType):
+        return _has_views(kind.storage_type)
+    children = (kind.field(index).type for index in range(kind.num_fields))
+    return kind in (pa.string_view(), pa.binary_view()) or any(map(_has_views, children))
+
+
 def without_nulls(array: pa.Array) -> tuple[NDArray[np.bool_], pa.Array]:
     """Which rows have a value, and those rows."""
     valid = to_numpy(array.is_valid())

@@ -51,7 +51,9 @@ class Attribute:
                 starts = range(0, spill.edges, _NULLS_AT_ONCE)
                 found = (min(_NULLS_AT_ONCE, spill.edges - start) for start in starts)
             else:
-                found = (table.column(str(position)) for table in spill.others.tables())
+                found = (
+                    pa.chunked_array([b.column(str(position))]) for b in spill.others.batches()
+                )
             for piece in found:
                 yield joined_columns([self.empty, piece], self.name)
 

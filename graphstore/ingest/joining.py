@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from graphstore.errors import InputError
 from graphstore.graph import buffers
-from graphstore.graph.buffers import text_offsets, to_numpy
-from graphstore.graph.values import fixed_width_bytes
+from graphstore.graph.buffers import text_offsets, to_arrow, to_numpy
+from graphstore.graph.values import fixed_width_bytes, trimmed
 from graphstore.ingest.scratch import ScratchFile
 from graphstore.reporting import quoted
 
 _WIDER = {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}
-_NARROWED_AT_ONCE = 1 << 18
+_REWRITTEN_AT_ONCE = 1 << 18
 _LONGEST_INLINE_VIEW = 12
 
 
@@ -95,8 +95,8 @@ class _Offsets:
         if self._end > np.iinfo(np.int32).max:
             raise pa.ArrowInvalid("its offsets do not fit in 32 bits")
         offsets, narrow = self._file.array(np.int64), ScratchFile(self._file.path.parent)
-        for start in range(0, len(offsets), _NARROWED_AT_ONCE):
-            narrow.append(offsets[start : start + _NARROWED_AT_ONCE].astype(np.int32))
+        for start in range(0, len(offsets), _REWRITTEN_AT_ONCE):
+            narrow.append(offsets[start : start + _REWRITTEN_AT_ONCE].astype(np.int32))
         self._file.remove()
         return narrow.buffer()
 
@@ -178,12 +178,11 @@ class _Views(_Column):
 
     def append(self, array: pa.Array) -> None:
         super().append(array)
-        # The way there and back leaves only the text that these rows use.
-        _, views, *texts = array.cast(pa.large_binary()).cast(pa.binary_view()).buffers()
+        _, views, *texts = trimmed(array).buffers()
         views = np.frombuffer(views, np.int32, 4 * len(array)).reshape(-1, 4).copy()
         views[views[:, 0] > _LONGEST_INLINE_VIEW, 2] += len(self._sizes) - 1
         self._views.append(views)
-        for text in filter(None, texts):
+        for text in texts:
             self._bytes.append(text)
             self._sizes.append(self._sizes[-1] + text.size)
 
@@ -228,23 +227,43 @@ class _Records(_Column):
 
 
 class _Dictionary(_Column):
-    """The indices go to a file. The dictionary is kept in memory, and only ever added to."""
+    """The indices go to a file. The dictionary is kept in memory, and grows as others come."""
 
     def __init__(self, kind: pa.DataType, scratch: Path) -> None:
-        self.type, self._indices = kind, _Numbers(kind.index_type, scratch)
-        self._known = pa.nulls(0, kind)
+        self.type, self._scratch = kind, scratch
+        self._indices = _Numbers(kind.index_type, scratch)
+        self._known = self._latest = pa.nulls(0, kind).dictionary
+        self._places: pa.Array | None = None  # of the latest values among the known
 
     def append(self, array: pa.Array) -> None:
-        if len(self._known.dictionary):
-            array = pa.concat_arrays([self._known, array])
-        self._known = array[:0]
-        self._indices.append(array.indices)
+        if not len(self._known):
+            self._known = array.dictionary
+        elif not array.dictionary.equals(self._latest):
+            self._places = self._learn(array.dictionary)
+        self._latest, indices = array.dictionary, array.indices
+        self._indices.append(indices if self._places is None else self._places.take(indices))
 
-    def finish(self) -> pa.Array:
-        indices, values = self._indices.finish(), self._known.dictionary
+    def _learn(self, values: pa.Array) -> pa.Array:
+        known = self._each_of(self._known)
+        both = pa.concat_arrays([known, self._each_of(values)])
+        places, self._known = both.indices[: len(known)], both.dictionary
+        if not places.equals(known.indices):  # The first dictionary held a value twice.
+            old = self._indices.finish()
+            self._indices = _Numbers(self.type.index_type, self._scratch)
+            for start in range(0, len(old), _REWRITTEN_AT_ONCE):
+                self._indices.append(places.take(old[start : start + _REWRITTEN_AT_ONCE]))
+        return both.indices[len(known) :]
+
+    def _each_of(self, values: pa.Array) -> pa.Array:
+        return self._encoded(to_arrow(np.arange(len(values))).cast(self.type.index_type), values)
+
+    def _encoded(self, indices: pa.Array, values: pa.Array) -> pa.Array:
         return pa.DictionaryArray.from_arrays(
             indices, values, ordered=self.type.ordered, safe=False
         )
+
+    def finish(self) -> pa.Array:
+        return self._encoded(self._indices.finish(), self._known)
 
 
 class _Extension(_Column):

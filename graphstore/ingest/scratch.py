@@ -7,6 +7,7 @@ import errno
 import os
 import uuid
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -35,15 +36,11 @@ class ScratchFile:
                 file.seek(position)
                 file.write(_raw(values))
 
-    def append_table(self, table: pa.Table) -> None:
-        """Each is an Arrow stream to itself, since types may differ from one to the next."""
-        with self.path.open("ab") as file, pa.ipc.new_stream(file, table.schema) as writer:
-            writer.write_table(table)
-
-    def tables(self) -> Iterator[pa.Table]:
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """What a `TableWriter` wrote."""
         content = pa.BufferReader(self.buffer())
         while content.tell() < content.size():
-            yield pa.ipc.open_stream(content).read_all()
+            yield from pa.ipc.open_stream(content)
 
     def read(self, position: int, count: int, dtype: DTypeLike) -> NDArray[Any]:
         """A private copy of `count` values, from a position in bytes."""
@@ -72,6 +69,26 @@ class ScratchFile:
 
     def remove(self) -> None:
         self.path.unlink()
+
+
+class TableWriter:
+    """Tables of like types share an Arrow stream, which holds a column's dictionary only once."""
+
+    def __init__(self, file: ScratchFile) -> None:
+        self._file, self._open = file, ExitStack()
+        self._schema: pa.Schema | None = None
+
+    def write(self, table: pa.Table) -> None:
+        if self._schema is None or table.schema != self._schema:
+            self.close()
+            sink = self._open.enter_context(self._file.path.open("ab"))
+            options = pa.ipc.IpcWriteOptions(emit_dictionary_deltas=True)
+            stream = pa.ipc.new_stream(sink, table.schema, options=options)
+            self._schema, self._stream = table.schema, self._open.enter_context(stream)
+        self._stream.write_table(table)
+
+    def close(self) -> None:
+        self._open.close()
 
 
 def _raw(data: NDArray[Any] | pa.Buffer) -> Any:

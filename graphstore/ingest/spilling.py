@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import pyarrow as pa
 
@@ -23,7 +25,7 @@ from graphstore.formats.sheet import Sheet
 from graphstore.graph.buffers import joined, to_numpy
 from graphstore.graph.numbering import Pairs
 from graphstore.ingest.census import Census
-from graphstore.ingest.scratch import ScratchFile
+from graphstore.ingest.scratch import ScratchFile, TableWriter
 from graphstore.objects.durable import writing_to
 from graphstore.reporting import Remark, holding_remarks, quoted
 
@@ -72,8 +74,8 @@ class Spill:
 
     def pairs(self) -> Iterator[tuple[Pairs, pa.Array | None]]:
         """The labels of each piece, and which of its rows are edges unless all are."""
-        for table in self.keys.tables():
-            sources, targets, *is_edge = (column.chunk(0) for column in table.columns)
+        for batch in self.keys.batches():
+            sources, targets, *is_edge = batch.columns
             yield Pairs(sources, targets), next(iter(is_edge), None)
 
 
@@ -85,13 +87,18 @@ def outline_of(sheet: Sheet) -> Sheet:
 def spill_part(part: Part) -> tuple[Spill, Census]:
     """It may be run again, or twice at once: each run writes files of its own."""
     _check_in_sight(part)
-    scratch, census, spill = part.pieces.scratch, Census(), None
+    scratch, census = part.pieces.scratch, Census()
     with writing_to(scratch.parents[1]), holding_remarks() as remarks:
-        for sheet in part.sheets():
-            spill = spill or Spill(outline_of(sheet), ScratchFile(scratch), ScratchFile(scratch))
-            if len(sheet):
-                _spill_sheet(sheet, part.options, spill, census)
-    assert spill is not None  # Every format gives a sheet, or an error.
+        first = next(sheets := part.sheets())  # Every format gives a sheet, or an error.
+        spill = Spill(outline_of(first), ScratchFile(scratch), ScratchFile(scratch))
+        with closing(TableWriter(spill.keys)) as keys, closing(TableWriter(spill.others)) as others:
+            for sheet in filter(len, chain([first], sheets)):
+                labels, is_edge = _keys_of(sheet, part.options, spill)
+                census.add(labels)
+                columns = [*labels] if is_edge is None else [*labels, is_edge]
+                keys.write(pa.table(columns, ["source", "target", "is_edge"][: len(columns)]))
+                if (table := _others_of(sheet, is_edge, spill)).num_columns:
+                    others.write(table)
     return replace(spill, remarks=remarks), census
 
 
@@ -111,27 +118,25 @@ def _check_in_sight(part: Part) -> None:
         )
 
 
-def _spill_sheet(sheet: Sheet, options: ReadOptions, spill: Spill, census: Census) -> None:
+def _keys_of(sheet: Sheet, options: ReadOptions, spill: Spill) -> tuple[Pairs, pa.Array | None]:
     src, dst = endpoints([sheet], options)
-    is_edge = [dst.is_valid().combine_chunks()] if dst.null_count else []
-    if is_edge and len(spill.lone_names) < LONE_NAMES_SHOWN:
+    is_edge = dst.is_valid().combine_chunks() if dst.null_count else None
+    if is_edge is not None and len(spill.lone_names) < LONE_NAMES_SHOWN:
         spill.lone_names += lone_names(src, dst)
     spill.rows += len(sheet)
     spill.edges += count_values(dst)
-    pairs = Pairs(*map(_as_array, as_edges(src, dst, options))).compacted()
-    census.add(pairs)
-    keys = [*pairs, *is_edge]
-    spill.keys.append_table(pa.table(keys, ["source", "target", "is_edge"][: len(keys)]))
+    return Pairs(*map(_as_array, as_edges(src, dst, options))).compacted(), is_edge
 
+
+def _others_of(sheet: Sheet, is_edge: pa.Array | None, spill: Spill) -> pa.Table:
     others = {}
     for position, column in enumerate(sheet.columns):
         if position not in sheet.keys:
-            kept = only_rows(column, to_numpy(is_edge[0])) if is_edge else column
+            kept = column if is_edge is None else only_rows(column, to_numpy(is_edge))
             spill.values[position] += count_values(column)
             spill.lost[position] += count_values(column) - count_values(kept)
             others[str(position)] = kept
-    if others:
-        spill.others.append_table(pa.Table.from_arrays(list(others.values()), list(others)))
+    return pa.Table.from_arrays(list(others.values()), list(others))
 
 
 def _as_array(column: pa.ChunkedArray) -> pa.Array:

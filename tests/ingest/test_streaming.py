@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 import graphstore as gs
 from graphstore.formats import texts
 from graphstore.graph import buffers
+from graphstore.ingest.scratch import ScratchFile
 from graphstore.kernels import arrays
 from tests.ingest.comparing import assert_streams_alike, outcome, tiny_pieces
 from tests.samples import columns_of_every_type
@@ -181,6 +182,58 @@ def test_columns_of_every_type(store, tmp_path):
     assert_streams_alike(store, sorted(tmp_path.glob("*.arrow")), size=400, undirected="both")
     assert store.load("g").edge_attrs.column_names == list(columns)
     assert store.verify() == []
+
+
+TEXTS = pa.array([f"{row:040}" if row % 7 else None for row in range(600)], pa.string_view())
+KINDS = TEXTS.cast(pa.string()).dictionary_encode()
+SHARED_BY_SLICES = {
+    "views": TEXTS,
+    "short views": pa.array([b"x", None] * 300, pa.binary_view()),
+    "views in a struct": pa.StructArray.from_arrays([TEXTS], ["a"], mask=TEXTS.is_null()),
+    "views in lists": pa.FixedSizeListArray.from_arrays(
+        pa.ListArray.from_arrays(range(601), TEXTS), 1
+    ),
+    "views in a map": pa.MapArray.from_arrays(range(601), range(600), TEXTS),
+    "views in JSON": pa.ExtensionArray.from_storage(pa.json_(TEXTS.type), TEXTS),
+    "a dictionary": KINDS,
+    "a dictionary of views": TEXTS.dictionary_encode(),
+    "a dictionary in a list": pa.ListArray.from_arrays(range(601), KINDS),
+}
+
+
+@pytest.mark.parametrize("case", SHARED_BY_SLICES)
+def test_pieces_do_not_repeat_what_they_share(case, one_store, tmp_path, monkeypatch):
+    def measuring(file):
+        sizes.append(file.path.stat().st_size)
+        file.path.unlink()
+
+    sizes, targets = [], [None, *range(5)] * 100
+    table = pa.table({"source": range(600), "target": targets, "w": SHARED_BY_SLICES[case]})
+    with pa.ipc.new_file(path := tmp_path / "g.arrow", table.schema) as writer:
+        writer.write_table(table)
+    monkeypatch.setattr(ScratchFile, "remove", measuring)
+    assert not isinstance(assert_streams_alike(one_store, path, size=3000, bucket=600), str)
+    assert max(sizes) < 2 * path.stat().st_size
+
+
+def test_names_that_are_categories_of_views(store, tmp_path):
+    names = ["unused", "a name that is too long for a view", "b", None]
+    values = pa.array(names, pa.string_view())[1:]
+    ends = [pa.DictionaryArray.from_arrays(i, values) for i in ([0, 1, 1, 0], [1, 0, None, 2])]
+    write_arrow(pa.table(ends, ["source", "target"]), path := tmp_path / "g.arrow")
+    assert_streams_alike(store, path)
+    assert (store.load("g").names.to_pylist(), store.load("g").num_edges) == (names[1:3], 2)
+
+
+def test_dictionaries_that_grow_change_and_repeat_a_value(store, tmp_path):
+    def part(values):
+        kinds = pa.DictionaryArray.from_arrays([2, None, 1, 0, len(values) - 1], list(values))
+        return pa.table({"source": range(5), "target": range(5), "kind": kinds})
+
+    table = pa.concat_tables(map(part, ["aab", "aab", "aabc", "dcb", "dcb", "aab"]))
+    write_arrow(table, path := tmp_path / "g.arrow", pa.ipc.new_stream)
+    assert_streams_alike(store, path, size=64)
+    assert store.load("g").edge_attrs["kind"].to_pylist() == table["kind"].to_pylist()
 
 
 def test_parquet_parts_that_differ(store, tmp_path):
