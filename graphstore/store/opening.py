@@ -68,7 +68,7 @@ def _not_a_store(folder: Path, contents: list[str]) -> StoreError:
         )
     return StoreError(
         f"{quoted(str(folder))} is not a store: it holds {quoted(contents[0])} and no catalog "
-        "of ours\nChoose an existing store, or a folder that is new or empty."
+        "of ours\nCheck the path. A new store or backup needs a folder that is new or empty."
     )
 
 

@@ -1,7 +1,6 @@
 """What a sample holds. The odds of its draws are in test_sampling_odds.py."""
 
 import pickle
-import tracemalloc
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import graphstore as gs
+from tests.allocations import peak_memory
 from tests.damage import damaged_copies
 from tests.equality import assert_same_graph
 from tests.samples import random_graph
@@ -166,22 +166,12 @@ def test_weights_of_every_kind_draw_alike():
     assert drawn(g, values > 0) == drawn(g, np.sign(values))
 
 
-def peak_bytes(call):
-    call()
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-
-
 def test_a_small_sample_allocates_nothing_for_the_rest_of_the_graph():
     size = 300_000
     hub = gs.Graph.from_edges(np.arange(size), np.append(1, np.zeros(size - 1, int)))
     weights = np.ones(size, np.float32)
-    assert peak_bytes(lambda: gs.sample_neighbors(hub, [0], [20, 20])) < 30_000
-    assert peak_bytes(lambda: gs.sample_neighbors(hub, [1], [5], weights=weights)) < 30_000
+    assert peak_memory(lambda: gs.sample_neighbors(hub, [0], [20, 20])) < 30_000
+    assert peak_memory(lambda: gs.sample_neighbors(hub, [1], [5], weights=weights)) < 30_000
 
 
 @pytest.mark.parametrize("dtype", ["int32", "int64"])

@@ -1,7 +1,6 @@
 """Reach, paths and subgraphs at the sizes that take their fast paths, and on damaged arrays."""
 
 import contextlib
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,6 +9,7 @@ import scipy.sparse
 from scipy.sparse.csgraph import dijkstra
 
 import graphstore as gs
+from tests.allocations import peak_memory
 from tests.damage import damaged_copies
 from tests.strategies import from_pairs
 
@@ -68,16 +68,6 @@ def assert_is_induced(part, g, nodes):
     assert np.array_equal(part.nodes, nodes)
     assert np.array_equal(part.edges, edges)
     assert np.array_equal(part.graph.coo(), (src[edges], dst[edges]))
-
-
-def peak_memory(call):
-    call()
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 def test_reach_equals_scipy(large):
