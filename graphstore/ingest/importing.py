@@ -10,8 +10,8 @@ from graphstore.formats.limits import TOO_LARGE_TO_LOAD
 from graphstore.formats.reading import Inputs, read_all
 from graphstore.graph import Graph
 from graphstore.ingest.streaming import Job
-from graphstore.store import Store, Version
-from graphstore.store.refs import check_name
+from graphstore.store import Store, Version, lookup
+from graphstore.store.refs import Ref, check_name
 from graphstore.store.requests import request
 
 
@@ -55,8 +55,11 @@ def save_streamed(
     expect: int | None,
 ) -> Version:
     # What the save would refuse is refused before the long work.
-    store._writable()
-    request(name, Graph.from_edges([], []), message, metadata, expect)
+    catalog = store._writable()
+    wanted = request(name, Graph.from_edges([], []), message, metadata, expect)
+    with catalog.reading() as connection:
+        newest = lookup.find(catalog, connection, Ref(name))
+    wanted.check_newest(newest.version.number if newest else 0)
     with job.graph(store.path, executor) as graph:
         return store.save(name, graph, message, metadata, expect)
 

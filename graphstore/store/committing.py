@@ -9,11 +9,9 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, Table, delete, func, select, update
 
-from graphstore.errors import ConflictError
 from graphstore.graph.metadata import metadata_text
 from graphstore.objects.saving import WrittenGraph
 from graphstore.objects.staging import Stage
-from graphstore.reporting import quoted
 from graphstore.store import lookup, relations, schema
 from graphstore.store.catalog import Catalog, insert_rows
 from graphstore.store.records import write_record
@@ -91,7 +89,8 @@ class Commit:
             self.added.append(Entry(version, id_, each))
 
     def _claim_tags(self, version: Version, id_: int, wanted: Sequence[str]) -> tuple[str, ...]:
-        if version.name not in self._heads:
+        # A tag would keep a deleted version from gc.
+        if version.deleted or version.name not in self._heads:
             return ()
         graph_id, claimed = self._heads[version.name].graph_id, []
         for tag in sorted(set(wanted)):
@@ -172,12 +171,7 @@ def _heads(connection: Connection, names: set[str]) -> dict[str, _Head]:
 
 def _next_version(prepared: Prepared, head: _Head, origin: Origin) -> Version:
     wanted, written = prepared.request, prepared.written
-    if wanted.expect not in (None, head.newest_number):
-        raise ConflictError(
-            f"{quoted(wanted.name)} is at version {head.newest_number}, "
-            f"not at {wanted.expect} as expected, so nothing was saved\n"
-            "Load the newest version, apply the change to it, and save again."
-        )
+    wanted.check_newest(head.newest_number)
     return Version(
         name=wanted.name,
         number=head.last_number + 1,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from graphstore.errors import InputError
+from graphstore.errors import ConflictError, InputError
 from graphstore.graph import Graph
 from graphstore.graph.internals import parts_of, whole_number
 from graphstore.graph.metadata import metadata_text
@@ -30,6 +30,15 @@ class Request(NamedTuple):
     metadata: str
     expect: int | None = None
     origin: Origin | None = None
+
+    def check_newest(self, number: int) -> None:
+        """`number` is that of the name's newest version, or 0 if it has none."""
+        if self.expect not in (None, number):
+            raise ConflictError(
+                f"{quoted(self.name)} is at version {number}, "
+                f"not at {self.expect} as expected, so nothing was saved\n"
+                "Load the newest version, apply the change to it, and save again."
+            )
 
 
 def request(

@@ -121,6 +121,15 @@ def test_unpacking_adds_after_what_is_there_once_and_moves_no_tag(store, other, 
     assert files_in(other.path) == before
 
 
+def test_a_deleted_version_does_not_get_its_tags_back(store, file):
+    store.tag(store.save("g", TINY), "release")
+    store.pack(file)
+    store.untag("g@release")
+    store.delete("g@1")
+    assert store.unpack(file) == []
+    assert [version.tags for version in store.log("g", deleted=True)] == [()]
+
+
 def test_unpacking_heals_any_file(store, file):
     store.save_many({"g": LARGE, "h": TINY})
     store.pack(file)
