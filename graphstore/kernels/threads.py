@@ -56,15 +56,23 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
         except BaseException as failure:
             failures.append(failure)
 
-    others = [threading.Thread(target=work) for _ in range(min(thread_count(), len(items)) - 1)]
-    for thread in others:
-        thread.start()
+    others = start_threads(work, min(thread_count(), len(items)) - 1)
     work()
     for thread in others:
         thread.join()
     if failures:
         raise failures[0]
     return [results[position] for position in range(len(items))]
+
+
+def start_threads(work: Callable[[], None], count: int) -> list[threading.Thread]:
+    """Under a limit on processes or on memory there may be fewer than `count`, or none."""
+    started = []
+    with suppress(RuntimeError):
+        for _ in range(count):
+            (thread := threading.Thread(target=work)).start()
+            started.append(thread)
+    return started
 
 
 def next_from(queue: SimpleQueue[Item]) -> Item:
