@@ -75,13 +75,13 @@ class StoreOption:
         from graphstore.store.refs import check_name
 
         check_name(name)
-        if not self._is_vacant():
+        if not self.is_vacant():
             with gs.Store(self.folder):
                 pass
 
     def history(self, name: str) -> list[gs.Version]:
         """A graph's versions, deleted ones too; none if the graph or the store is yet to come."""
-        if self._is_vacant():
+        if self.is_vacant():
             return []
         try:
             with self.open_store() as store:
@@ -99,7 +99,7 @@ class StoreOption:
     def _flags(self) -> list[str]:
         return ["--store", self.store] if self.store else []
 
-    def _is_vacant(self) -> bool:
+    def is_vacant(self) -> bool:
         return not self.folder.exists() or (self.folder.is_dir() and _is_empty(self.folder))
 
     def _start(self) -> str:

@@ -81,7 +81,8 @@ def import_(
 ) -> None:
     """Read files and save them as a graph's next version.
 
-    The store is created if need be. An import that fails changes nothing.
+    The store is created if need be. An import that fails saves nothing, though with --memory or
+    --scheduler it may leave a new store empty.
     """
     from graphstore.formats import graph_name
     from graphstore.ingest.importing import read_named
@@ -117,6 +118,8 @@ def _import_streamed(
     from graphstore.ingest.streaming import Job
 
     job, address = Job.of(files, streaming.memory, given(reading)), streaming.scheduler
+    if reading.is_vacant():
+        job.check_first_piece()
     with (
         nullcontext() if address is None else dask_executor(address) as executor,
         gs.Store(reading.folder) as store,

@@ -200,9 +200,13 @@ def unpack(
     from graphstore.objects.pack_reading import reading_pack
 
     _refuse_stream(file)
-    # Opened first, so that a file that is no pack leaves no new store behind.
+    # Checked first, so that a file that is no pack, or is damaged, leaves no new store behind.
     with reading_pack(Path(file)) as opened:
         total = len(opened.versions)
+        if where.is_vacant():
+            folder = where.folder.absolute()
+            opened.check_room(next(filter(Path.exists, [folder, *folder.parents])))
+            opened.check_members()
     with gs.Store(where.folder) as store:
         versions = store.unpack(file)
     print_done("added", versions, as_json, skipped=total - len(versions))

@@ -36,19 +36,21 @@ def _tables(path: Path, size: int) -> Iterator[tuple[pa.Table, float]]:
     with pa.memory_map(bytes(path)) as content:
         if content.read_at(len(_FILE_MAGIC), 0) == _FILE_MAGIC:
             reader = pa.ipc.open_file(content)
-            batches = map(reader.get_batch, range(reader.num_record_batches))
+            count = reader.num_record_batches
+            batches = ((reader.get_batch(index), (index + 1) / count) for index in range(count))
         else:
-            batches = reader = pa.ipc.open_stream(content)
+            reader = pa.ipc.open_stream(content)
+            batches = ((batch, content.tell() / content.size()) for batch in reader)
         yield pa.Table.from_batches([], reader.schema), 0
-        done = 0
-        for batch in batches:
+        before = 0.0  # the share of the file that lies before this batch
+        for batch, after in batches:
             batch.validate(full=True)
             rows = rows_within(size, batch)
             for start in range(0, len(batch), rows):
                 columns = [trimmed(column[start : start + rows]) for column in batch.columns]
-                table = pa.Table.from_arrays(columns, schema=reader.schema)
-                done += sum(getattr(column, "indices", column).nbytes for column in columns)
-                yield table, min(done / content.size(), 1)
+                share = before + (after - before) * min((start + rows) / len(batch), 1)
+                yield pa.Table.from_arrays(columns, schema=reader.schema), share
+            before = after
 
 
 def write(export: Export, sink: pa.NativeFile) -> None:

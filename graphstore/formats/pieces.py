@@ -59,7 +59,7 @@ class Pieces:
         """The content, decompressed."""
         with reading_file(self.label), self.path.open("rb") as file, ExitStack() as stack:
             stream: BinaryIO = file
-            if codec := self._codec():
+            if codec := self.codec():
                 stack.enter_context(decompressing(codec, self.label))
                 stream = stack.enter_context(pa.CompressedInputStream(file, codec))
             while block := stream.read(size or self.size):
@@ -69,7 +69,7 @@ class Pieces:
     @contextmanager
     def unpacked(self) -> Iterator[Path]:
         """A file of the content, for a reader that seeks."""
-        if not self._codec():
+        if not self.codec():
             yield self.path
             return
         copy = _copy(self.blocks(_COPIED_AT_ONCE), self.scratch)
@@ -78,7 +78,7 @@ class Pieces:
         finally:
             copy.unlink(missing_ok=True)
 
-    def _codec(self) -> str | None:
+    def codec(self) -> str | None:
         with reading_file(self.label), self.path.open("rb") as file:
             return codec_of(file.read(16))
 

@@ -54,6 +54,10 @@ class Format:
                     f"option {name} (--{name.replace('_', '-')})\nLeave it out. {choices}."
                 )
 
+    @property
+    def is_columnar(self) -> bool:
+        return self.module in ("parquet", "ipc")
+
     def load(self) -> ModuleType:
         return import_module(f"graphstore.formats.{self.module}")
 

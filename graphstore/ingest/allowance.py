@@ -26,6 +26,9 @@ _MOST_BUCKETS = 1 << 10
 _PARSING_GROWTH = 64
 # A bucket is held as it was read, sorted and dealt, with the edges of the bucket before it.
 _BUCKET_COPIES = 6
+# So few bytes are read in seconds, and then a refusal has the true figure in place of a guess.
+_WORTH_FINISHING = 128 * MB
+_GUESS_MARGIN = 1.1
 
 _UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 _SIZE = re.compile(r"\s*([0-9]{1,18}(?:\.[0-9]+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
@@ -54,13 +57,28 @@ class Allowance:
     def with_nodes(self, count: int, size: int) -> "Allowance":
         """Set aside `size` bytes for about `count` nodes, or refuse."""
         if (needed := INTERPRETER + LEAST_WORK + size) > self.total:
-            has = "memory is" if self.is_given else "this process can have"
             raise InputError(
-                f"{has} {self.total // MB}MB, and an import of about {counted(count, 'node')} "
+                f"{self._stated}, and an import of about {counted(count, 'node')} "
                 f"needs {_spelled(needed)}\nGive memory= (--memory) at least {_spelled(needed)}, "
                 "on a machine that has it."
             )
         return Allowance(self.total, self.is_given, size)
+
+    def check_so_far(self, count: int, size: int, done: int, total: int) -> None:
+        """Refuse if the nodes in the first `done` of `total` bytes are too many already."""
+        fixed = INTERPRETER + LEAST_WORK
+        if fixed + size > self.total and done and total - done > _WORTH_FINISHING:
+            guess = fixed + int(size * total / done * _GUESS_MARGIN)
+            raise InputError(
+                f"{self._stated}, and the import needs at least {_spelled(fixed + size)}: "
+                f"its first {-(-100 * done // total)}% has about {counted(count, 'node')}\n"
+                f"Give memory= (--memory) more. {_spelled(guess)} will do unless the rest brings "
+                "new nodes faster, and far less may."
+            )
+
+    @property
+    def _stated(self) -> str:
+        return f"{'memory is' if self.is_given else 'this process can have'} {self.total // MB}MB"
 
     @property
     def threads(self) -> int:

@@ -1,7 +1,7 @@
 """What the labels are like, learnt while they are read so that numbering can be planned.
 
 Their number comes from the k smallest of their hashes (Bar-Yossef et al., 2002). Each of those
-carries its label's length, which makes them an even sample of the distinct labels too.
+carries its label's length as text, which makes them an even sample of the distinct labels too.
 """
 
 from dataclasses import dataclass, field
@@ -9,13 +9,14 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from graphstore.graph.buffers import text_offsets
+from graphstore.graph.buffers import text_offsets, to_numpy
 from graphstore.graph.numbering import Pairs
 from graphstore.kernels.label_index import hash_labels
 
 _KEPT = 4096
 _MARGIN = 1.06  # nearly four standard errors
 _LENGTH_MASK = np.uint64((1 << 20) - 1)
+_POWERS_OF_TEN = 10 ** np.arange(1, 19, dtype=np.uint64)
 
 
 @dataclass
@@ -31,10 +32,11 @@ class Census:
             rows = (
                 np.arange(len(hashes)) if self._is_exact else np.flatnonzero(hashes < self._limit)
             )
-            lengths = np.full(len(rows), 8)
             if pairs.is_text:
                 offsets = text_offsets(labels)
                 lengths = offsets[rows + 1] - offsets[rows]
+            else:
+                lengths = _lengths_as_text(to_numpy(labels)[rows])
             self._keep(
                 hashes[rows] & ~_LENGTH_MASK | np.minimum(lengths.astype(np.uint64), _LENGTH_MASK)
             )
@@ -55,7 +57,9 @@ class Census:
 
     @property
     def byte_count(self) -> int:
-        """Of `most` labels."""
+        """Of `most` labels. One label that is text makes text of all the integers."""
+        if not self.has_text:
+            return 8 * self.most
         return self.most * int((self._smallest & _LENGTH_MASK).sum()) // max(len(self._smallest), 1)
 
     @property
@@ -75,3 +79,8 @@ class Census:
         if len(hashes):
             merged = np.sort(np.concatenate([self._smallest, hashes]))
             self._smallest = merged[np.append(True, merged[1:] != merged[:-1])][:_KEPT].copy()
+
+
+def _lengths_as_text(integers: NDArray[np.int64]) -> NDArray[np.intp]:
+    digits = _POWERS_OF_TEN.searchsorted(np.abs(integers).view(np.uint64), "right") + 1
+    return digits + (integers < 0)

@@ -87,13 +87,6 @@ class Labels:
     options: ReadOptions
     scratch: Path
 
-    def memory_needed(self) -> tuple[int, int]:
-        """About how many nodes there are, and the bytes that it takes to number and sort them."""
-        if not self.options.ids:
-            return self.census.count, self.census.most * BYTES_PER_NAME + self.census.byte_count
-        check_id_range(count := self._id_count())
-        return count, count * BYTES_PER_ID
-
     def number(self, read_nodes: ReadNodes | None) -> tuple[Graph, Ends]:
         """A graph of the nodes alone, and the edges."""
         rows = sum(spill.rows for spill in self.spills)
@@ -121,8 +114,7 @@ class Labels:
         return (pairs for spill in self.spills for pairs, _ in spill.pairs())
 
     def _id_count(self) -> int:
-        given = self.options.num_nodes
-        return max(self.census.bounds, default=-1) + 1 if given is None else given
+        return _id_count(self.census, self.options)
 
     def _numbering(self, dtype: IndexDType) -> Numbering | DenseNumbering:
         census = self.census
@@ -158,6 +150,19 @@ class Labels:
                     with holding_remarks():
                         return next(islice(filter(len, part.sheets()), piece, None)).place(row)
         return "the edges"
+
+
+def memory_needed(census: Census, options: ReadOptions) -> tuple[int, int]:
+    """About how many nodes there are, and the bytes that it takes to number and sort them."""
+    if not options.ids:
+        return census.count, census.most * BYTES_PER_NAME + census.byte_count
+    check_id_range(count := _id_count(census, options))
+    return count, count * BYTES_PER_ID
+
+
+def _id_count(census: Census, options: ReadOptions) -> int:
+    given = options.num_nodes
+    return max(census.bounds, default=-1) + 1 if given is None else given
 
 
 def _copy_ids(pairs: Pairs, src: Ids, dst: Ids) -> None:

@@ -1,7 +1,7 @@
 """The task that reads one part into scratch files. It runs in a thread, or on any worker."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -52,6 +52,11 @@ class Part:
         sheets: Iterator[Sheet] = format.load().stream(self.pieces, request)
         return sheets
 
+    def needs_scratch(self) -> bool:
+        """Whether it must be unpacked before any of it can be read."""
+        format, _ = choose_format(self.pieces.head(), self.format, self.options.request)
+        return format.is_columnar and self.pieces.codec() is not None
+
     def following(self, first: Sheet) -> "Part":
         """A part with no header continues the table of the first."""
         request = replace(self.options.request, first_part=first)
@@ -84,8 +89,11 @@ def outline_of(sheet: Sheet) -> Sheet:
     return replace(sheet, columns=[pa.chunked_array([], c.type) for c in sheet.columns], place=str)
 
 
-def spill_part(part: Part) -> tuple[Spill, Census]:
-    """It may be run again, or twice at once: each run writes files of its own."""
+def spill_part(part: Part, tell: Callable[[Census], None] | None = None) -> tuple[Spill, Census]:
+    """It may be run again, or twice at once: each run writes files of its own.
+
+    `tell` is given the census so far after each piece.
+    """
     _check_in_sight(part)
     scratch, census = part.pieces.scratch, Census()
     with writing_to(scratch.parents[1]), holding_remarks() as remarks:
@@ -99,6 +107,8 @@ def spill_part(part: Part) -> tuple[Spill, Census]:
                 keys.write(pa.table(columns, ["source", "target", "is_edge"][: len(columns)]))
                 if (table := _others_of(sheet, is_edge, spill)).num_columns:
                     others.write(table)
+                if tell:
+                    tell(census)
     return replace(spill, remarks=remarks), census
 
 

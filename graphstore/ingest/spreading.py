@@ -1,19 +1,21 @@
 """Having the parts read: by threads of this process, or by the workers of an executor."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from concurrent.futures import CancelledError, Executor, Future
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from queue import SimpleQueue
-from threading import Event
+from threading import Event, Lock
 
 from graphstore.errors import GraphStoreError, StoreError
 from graphstore.ingest.census import Census
 from graphstore.ingest.spilling import Part, Spill, outline_of, spill_part
-from graphstore.kernels.threads import next_from
+from graphstore.kernels.threads import next_from, start_threads
 from graphstore.reporting import Advance, holding_remarks, progress, quoted
 
-Task = Callable[[Part], tuple[Spill, Census]]
+# It is given the census of so many bytes of the input, and may refuse to go on.
+Check = Callable[[Census, int], None]
 
 
 def linked(parts: list[Part]) -> list[Part]:
@@ -26,61 +28,92 @@ def linked(parts: list[Part]) -> list[Part]:
 
 
 def spill_all(
-    parts: list[Part], executor: Executor | None, threads: int
+    parts: list[Part], executor: Executor | None, threads: int, check: Check
 ) -> tuple[list[Spill], Census]:
     """What each part gave, in order, and the census of all."""
     with progress("Reading", sum(part.file_size for part in parts)) as advance:
-        if executor is not None:
-            with _explaining_failure():
-                return _gather(executor, spill_part, parts, advance)
-        stop = Event()
-
-        def watched(part: Part) -> tuple[Spill, Census]:
-            with closing(_Watch(part.file_size, advance, stop)) as watch:
-                return spill_part(replace(part, pieces=replace(part.pieces, reached=watch.reached)))
-
-        with ThreadPoolExecutor(threads) as pool:
-            try:
-                return _gather(pool, watched, parts, lambda _size: None)
-            finally:
-                stop.set()
+        tally = _Tally(parts, advance, check)
+        if executor is None:
+            return _spill_in_threads(parts, threads, tally), tally.census
+        with _explaining_failure():
+            return _spill_on_workers(parts, executor, tally), tally.census
 
 
-class _Watch:
-    """Turns the positions that a reader reaches into progress, and ends a read that is in vain."""
+class _Tally:
+    """How far the parts have been read, and what their labels are like. Threads share it."""
 
-    def __init__(self, size: int, advance: Advance, stop: Event) -> None:
-        self._size, self._advance, self._stop = size, advance, stop
-        self._furthest = 0
+    def __init__(self, parts: list[Part], advance: Advance, check: Check) -> None:
+        self.census, self._parts, self._advance, self._check = Census(), parts, advance, check
+        self._lock, self._done = Lock(), 0
+        # A reader may look ahead and come back. Progress never goes back.
+        self._latest, self._furthest = [0] * len(parts), [0] * len(parts)
 
-    def reached(self, position: int) -> None:
-        if self._stop.is_set():
+    def reached(self, index: int, position: int) -> None:
+        with self._lock:
+            self._done += position - self._latest[index]
+            self._latest[index] = position
+        self._advance(max(position - self._furthest[index], 0))
+        self._furthest[index] = max(position, self._furthest[index])
+
+    def saw(self, labels: Census) -> None:
+        with self._lock:
+            self.census.merge(labels)
+            self._check(self.census, self._done)
+
+    def finished(self, index: int, labels: Census) -> None:
+        self.reached(index, self._parts[index].file_size)
+        self.saw(labels)
+
+
+def _spill_in_threads(parts: list[Part], count: int, tally: _Tally) -> list[Spill]:
+    indices, spills, stop = iter(range(len(parts))), {}, Event()
+    endings: SimpleQueue[BaseException | None] = SimpleQueue()
+
+    def reached(index: int, position: int) -> None:
+        if stop.is_set():
             raise CancelledError
-        self._advance(max(position - self._furthest, 0))
-        self._furthest = max(position, self._furthest)
+        tally.reached(index, position)
 
-    def close(self) -> None:
-        self._advance(self._size - self._furthest)
+    def work() -> None:
+        try:
+            while not stop.is_set() and (index := next(indices, None)) is not None:
+                pieces = replace(parts[index].pieces, reached=partial(reached, index))
+                spills[index], labels = spill_part(replace(parts[index], pieces=pieces), tally.saw)
+                tally.finished(index, labels)
+        except BaseException as failure:
+            endings.put(failure)
+        else:
+            endings.put(None)
+
+    threads = []
+    try:
+        if not (threads := start_threads(work, min(count, len(parts)))):
+            work()
+        for _ in range(max(len(threads), 1)):
+            if (failure := next_from(endings)) is not None:
+                raise failure
+    finally:
+        stop.set()
+        for thread in threads:
+            thread.join()
+    return [spills[index] for index in range(len(parts))]
 
 
-def _gather(
-    executor: Executor, task: Task, parts: list[Part], advance: Advance
-) -> tuple[list[Spill], Census]:
-    positions, spills, census = {}, {}, Census()
+def _spill_on_workers(parts: list[Part], executor: Executor, tally: _Tally) -> list[Spill]:
+    indices, spills = {}, {}
     finished: SimpleQueue[Future[tuple[Spill, Census]]] = SimpleQueue()
     try:
-        for position, part in enumerate(parts):
-            positions[future := executor.submit(task, part)] = position
+        for index, part in enumerate(parts):
+            indices[future := executor.submit(spill_part, part)] = index
             future.add_done_callback(finished.put)
-        while positions:
-            position = positions.pop(future := next_from(finished))
-            spills[position], labels = future.result()
-            census.merge(labels)
-            advance(parts[position].file_size)
+        while indices:
+            index = indices.pop(future := next_from(finished))
+            spills[index], labels = future.result()
+            tally.finished(index, labels)
     finally:
-        for future in positions:
+        for future in indices:
             future.cancel()
-    return [spills[position] for position in range(len(parts))], census
+    return [spills[index] for index in range(len(parts))]
 
 
 @contextmanager

@@ -7,20 +7,20 @@
 The result is an ordinary graph whose arrays are mapped, and it is saved like any other.
 """
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, islice, pairwise
 from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
 
 from graphstore.errors import InputError
-from graphstore.formats.files import STANDARD_STREAM, Source, label_of, reading_file
-from graphstore.formats.importing import ReadNodes, note_lone
+from graphstore.formats.files import STANDARD_STREAM, is_stream, label_of, reading_file
+from graphstore.formats.importing import endpoints, note_lone
 from graphstore.formats.naming import renamed
 from graphstore.formats.options import ReadOptions, read_options
 from graphstore.formats.pieces import Pieces
@@ -28,18 +28,17 @@ from graphstore.formats.reading import (
     Inputs,
     check_alike,
     parts_by_input,
-    read_node_table,
     report,
 )
-from graphstore.formats.registry import Format, format_named, format_to_read
-from graphstore.formats.sheet import Request, Sheet
+from graphstore.formats.registry import Format, format_named
 from graphstore.graph import Graph
-from graphstore.graph.buffers import text_array
 from graphstore.graph.internals import parts_of
 from graphstore.graph.metadata import metadata_text
 from graphstore.ingest.allowance import Allowance
 from graphstore.ingest.attributes import find_attributes, join_attributes
-from graphstore.ingest.nodes import Labels
+from graphstore.ingest.census import Census
+from graphstore.ingest.node_table import node_table
+from graphstore.ingest.nodes import Labels, memory_needed
 from graphstore.ingest.scratch import ScratchFile
 from graphstore.ingest.sorting import sorted_topology
 from graphstore.ingest.spilling import Part
@@ -49,9 +48,6 @@ from graphstore.objects.durable import writing_to
 from graphstore.objects.staging import staging
 from graphstore.reporting import holding_remarks
 from graphstore.store.mapping import check_executor
-
-# A node table is held as bytes, as cells, as typed columns and as the graph's own copy.
-_NODE_TABLE_COPIES = 5
 
 
 @dataclass(frozen=True)
@@ -69,7 +65,20 @@ class Job:
         format = None if named is None else format_named(named)
         settled = read_options({key: value for key, value in options.items() if key != "format"})
         groups = [list(map(_as_path, parts)) for parts in parts_by_input(paths, settled)]
+        if settled.ids and settled.num_nodes is not None and settled.nodes is None:
+            allowance.with_nodes(*memory_needed(Census(), settled))
         return cls(groups, format, settled, allowance)
+
+    def check_first_piece(self) -> None:
+        """Refuse an input that is wrong from the start. This needs no store."""
+        if (path := self.groups[0][0]) in (STANDARD_STREAM, "/dev/stdin") or is_stream(path):
+            return
+        part = self._part(path, Path(os.devnull))
+        if part.needs_scratch():
+            return
+        with holding_remarks():
+            for sheet in islice(filter(len, part.sheets()), 1):
+                endpoints([sheet], self.options)
 
     @contextmanager
     def graph(self, store: Path, executor: Executor | None) -> Iterator[Graph]:
@@ -79,16 +88,18 @@ class Job:
             yield self._build(stage.folder, executor)
 
     def _build(self, scratch: Path, executor: Executor | None) -> Graph:
-        read_nodes, table_size = self._node_table(scratch)
+        table = node_table(self.options, self.allowance.piece_size, scratch)
+        listed = table.memory_needed()
+        self.allowance.with_nodes(*listed)
         labels = self._read(scratch, executor)
         spills, options = labels.spills, self.options
-        count, size = labels.memory_needed()
-        allowance = self.allowance.with_nodes(count, size + _NODE_TABLE_COPIES * table_size)
+        needs = max(listed, memory_needed(labels.census, options), key=lambda need: need[1])
+        allowance = self.allowance.with_nodes(*needs)
         attributes = find_attributes(spills)
         if lone := sum(spill.rows - spill.edges for spill in spills):
             note_lone(lone, [name for spill in spills for name in spill.lone_names])
 
-        nodes, ends = labels.number(read_nodes)
+        nodes, ends = labels.number(table.read)
         if options.request.name_from is not None:
             nodes = renamed(nodes, options.request.name_from)
         _release(spill.keys for spill in spills)
@@ -111,15 +122,13 @@ class Job:
         return graph
 
     def _read(self, scratch: Path, executor: Executor | None) -> Labels:
-        # A node table may be large, and no part needs it.
-        given = {name: value for name, value in self.options.given.items() if name != "nodes"}
-        options = replace(self.options, nodes=None, given=given)
-        parts = []
-        for path in (path for group in self.groups for path in group):
-            pieces = Pieces.of(path, self.allowance.piece_size, scratch)
-            parts.append(Part(pieces, pieces.path.stat().st_size, self.format, options))
-        parts = linked(parts)
-        spills, census = spill_all(parts, executor, self.allowance.threads)
+        parts = linked([self._part(path, scratch) for group in self.groups for path in group])
+        total = sum(part.file_size for part in parts)
+
+        def check(census: Census, done: int) -> None:
+            self.allowance.check_so_far(*memory_needed(census, self.options), done, total)
+
+        spills, census = spill_all(parts, executor, self.allowance.threads, check)
         for spill in spills:
             for say, message in spill.remarks:
                 say(message)
@@ -128,19 +137,12 @@ class Job:
         _release([])
         return Labels(parts, spills, census, self.options, scratch)
 
-    def _node_table(self, scratch: Path) -> tuple[ReadNodes | None, int]:
-        """What reads the node table, which is held whole, and about how many bytes it has."""
-        nodes, options = self.options.nodes, self.options
-        if nodes is None:
-            return None, 0
-        if not isinstance(nodes, str):
-            return partial(read_node_table, nodes, options), int(getattr(nodes, "nbytes", 0))
-        pieces = Pieces.of(nodes, self.allowance.piece_size, scratch)
-
-        def read(used: pa.Array) -> Sheet:
-            return read_node_table(Source(nodes, b"".join(pieces.blocks())), options, used)
-
-        return read, _size_in_memory(pieces)
+    def _part(self, path: str, scratch: Path) -> Part:
+        # A node table may be large, and no part needs it.
+        given = {name: value for name, value in self.options.given.items() if name != "nodes"}
+        options = replace(self.options, nodes=None, given=given)
+        pieces = Pieces.of(path, self.allowance.piece_size, scratch)
+        return Part(pieces, pieces.path.stat().st_size, self.format, options)
 
 
 def _as_path(part: object) -> str:
@@ -153,15 +155,6 @@ def _as_path(part: object) -> str:
         with reading_file(label_of(part)):
             Path(part).stat()
     return part
-
-
-def _size_in_memory(pieces: Pieces) -> int:
-    format = format_to_read(pieces.head())
-    if format.module not in ("parquet", "ipc"):
-        return sum(map(len, pieces.blocks()))
-    with holding_remarks():
-        sheets = format.load().stream(pieces, Request(linked=text_array([])))
-        return sum(column.nbytes for sheet in sheets for column in sheet.columns)
 
 
 def _release(files: Iterable[ScratchFile]) -> None:

@@ -57,6 +57,12 @@ class PackReader:
                 f"and the store's disk has {free:,} free\nMake room there, then try again."
             )
 
+    def check_members(self) -> None:
+        """Hold every array's bytes to their hash, and keep none of them."""
+        for member, packed in {array.member: array for array in self._arrays()}.items():
+            for _ in self._hashed_blocks(self._info_of(packed), member):
+                pass
+
     def array(self, packed: PackedArray, scratch: Path) -> pa.Array:
         """An array that is safe for Arrow's code. A large one is mapped from `scratch`."""
         content = self._bytes_of(packed, scratch)

@@ -1,5 +1,6 @@
 import shlex
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 
@@ -129,6 +130,16 @@ def test_a_pack_carries_all_graphs_or_the_chosen_to_a_new_store(run, stored):
     assert "is not a pack" in run("unpack dag.csv --store never", 2).err
     assert "comes first" in run("pack dag", 2).err
     assert "stdout" in run("pack -", 2).err
+    assert not Path("never").exists()
+
+
+def test_a_pack_with_a_damaged_array_leaves_no_new_store(run, stored):
+    run("pack good.zip")
+    with ZipFile("good.zip") as good, ZipFile("bad.zip", "w") as bad:
+        for name in good.namelist():
+            content = good.read(name)
+            bad.writestr(name, content[::-1] if content.startswith(b"ARROW1") else content)
+    assert "does not match its hash" in run("unpack bad.zip --store never", 2).err
     assert not Path("never").exists()
 
 

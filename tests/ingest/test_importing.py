@@ -1,6 +1,9 @@
+import gzip
+
 import pytest
 
 import graphstore as gs
+from graphstore.cli import main
 from tests.formats.dgl_files import plain, version_2
 
 GRAPHS = [plain(2, [0], [1]), plain(3, [0, 1], [1, 2])]
@@ -36,3 +39,27 @@ def test_all_are_saved_or_none(store, path):
     with pytest.raises(gs.InputError, match="not a whole DGL file"):
         gs.import_files(store, "g", path)
     assert refs(store) == ["g/1@1"]
+
+
+def test_a_stale_expectation_is_refused_before_a_streamed_import_reads(store, tmp_path):
+    store.save("g", gs.Graph.from_edges([], []))
+    (empty := tmp_path / "empty.csv").touch()
+    with pytest.raises(gs.ConflictError, match="is at version 1, not at 0"):
+        gs.import_files(store, "g", empty, memory="1GB", expect=0)
+    with pytest.raises(gs.InputError, match="is empty"):
+        gs.import_files(store, "g", empty, memory="1GB", expect=1)
+
+
+@pytest.mark.parametrize(
+    "content", [b"", b"source,target\na,b\n,c\n", b"ARROW1\0\0", b"digraph {}"]
+)
+def test_a_file_that_starts_badly_leaves_no_new_store(content, tmp_path):
+    (bad := tmp_path / "bad").write_bytes(content)
+    assert main(["import", str(bad), "--memory", "200MB", "--store", str(tmp_path / "new")]) == 2
+    assert list(tmp_path.iterdir()) == [bad]
+
+
+def test_a_file_that_must_be_unpacked_goes_to_a_new_store(tmp_path):
+    gs.write(gs.Graph.from_edges([0], [1]), path := tmp_path / "g.parquet")
+    path.write_bytes(gzip.compress(path.read_bytes()))
+    assert main(["import", str(path), "--memory", "200MB", "--store", str(tmp_path / "new")]) == 0

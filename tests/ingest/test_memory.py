@@ -8,6 +8,7 @@ import re
 import resource
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -19,10 +20,11 @@ import pytest
 import graphstore as gs
 from graphstore.formats import limits
 from graphstore.graph.numbering import Pairs
-from graphstore.ingest import importing
+from graphstore.ingest import allowance, importing
 from graphstore.ingest.allowance import Allowance
 from graphstore.ingest.census import Census
 from graphstore.ingest.scratch import ScratchFile
+from tests.ingest.comparing import tiny_pieces
 from tests.proofs.children import in_child
 from tests.workers import memory_kb
 
@@ -71,6 +73,43 @@ def test_a_refusal_gives_a_figure_that_works(store, tmp_path):
     assert figure(f"{int(needed[:-2]) - 1}MB") == needed
     assert store.list() == list(store.path.glob("tmp/*")) == []
     assert gs.import_files(store, "g", path, memory=needed).num_nodes == 100_000
+
+
+@pytest.mark.parametrize("on_workers", [False, True])
+def test_too_many_nodes_end_the_reading(on_workers, store, tmp_path, monkeypatch):
+    monkeypatch.setattr(allowance, "_WORTH_FINISHING", 0)
+    rows = [f"a{i:05},b{i:05}\n" for i in range(40_000)]
+    parts = [tmp_path / f"{part}.csv" for part in range(4 if on_workers else 1)]
+    for index, part in enumerate(parts):
+        part.write_text("source,target\n" + "".join(rows[index :: len(parts)]))
+    with tiny_pieces(40_000, 40_000), ThreadPoolExecutor(1) as pool:
+        executor = pool if on_workers else None
+        with pytest.raises(gs.InputError, match=r"at least 11[45]MB: its first [2-5]\d%") as early:
+            gs.import_files(store, "g", parts, memory="113MB", executor=executor)
+        guess = re.search(r"(\d+MB) will do", str(early.value))[1]
+        assert gs.import_files(store, "g", parts, memory=guess).num_nodes == 80_000
+
+
+def test_nodes_that_are_declared_count_before_the_edges_are_read(store, tmp_path):
+    (edges := tmp_path / "edges.csv").touch()
+    (text := tmp_path / "nodes.csv").write_text("".join(f"{i}\n" for i in range(30_000)))
+    pq.write_table(table := pa.table({"id": range(30_000)}), parquet := tmp_path / "nodes.parquet")
+    for options, needed in [
+        ({"nodes": text}, 115),
+        ({"nodes": parquet}, 115),
+        ({"nodes": table}, 115),
+        ({"ids": True, "num_nodes": 30_000}, 113),
+    ]:
+        with pytest.raises(gs.InputError, match=f"about 30,000 nodes needs {needed}MB"):
+            gs.import_files(store, "g", edges, memory="112MB", **options)
+
+
+def test_integers_count_as_text_once_any_label_is_text():
+    integers, census = [0, 9, 10, -1, -10, 10**18 - 1, 10**18, 2**63 - 1, -(2**63)], Census()
+    census.add(Pairs(*[pa.array(integers)] * 2))
+    assert census.byte_count == 8 * len(integers)
+    census.add(Pairs(*[pa.array(["x"])] * 2))
+    assert census.byte_count == len("".join(map(str, integers)) + "x")
 
 
 @pytest.mark.parametrize("count", [1, 4000, 200_000])

@@ -2,6 +2,7 @@
 
 import pickle
 import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,7 +12,8 @@ import pytest
 
 import graphstore as gs
 from graphstore.cli import main
-from graphstore.ingest import cluster
+from graphstore.ingest import allowance, cluster
+from graphstore.kernels import threads
 from graphstore.reporting import showing_progress
 from tests.cluster import LOOPBACK, Killing, local_cluster
 from tests.ingest.comparing import contents, outcome
@@ -121,3 +123,19 @@ def test_progress_adds_up(store, parts):
         *("Reading", "Numbering", "Joining", "Sorting")
     ]
     assert all(total == done > 0 for _, total, done in steps[:4])
+
+
+@pytest.mark.parametrize("allowed", [0, 1])
+def test_threads_that_cannot_start_are_done_without(allowed, store, parts, monkeypatch):
+    def limited(thread):
+        if threading.active_count() >= most:
+            raise RuntimeError("can't start new thread")
+        start(thread)
+
+    expected = outcome(store, parts)
+    start, most = threading.Thread.start, threading.active_count() + allowed
+    monkeypatch.setattr(threading.Thread, "start", limited)
+    for module in (threads, allowance):
+        monkeypatch.setattr(module, "thread_count", lambda: 4)
+    assert threads.thread_map(abs, [-1, -2, -3, -4]) == [1, 2, 3, 4]
+    assert outcome(store, parts, memory="1GB") == expected
