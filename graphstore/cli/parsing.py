@@ -76,13 +76,14 @@ def _converting_simply(parameter: Any, hint: Any) -> Callable[[Any, Any], Any]:
     by_typer = parameter.process_value
     kind, settings = get_args(hint)
     is_number = kind in (int, int | None)
+    missing = () if parameter.multiple or parameter.nargs == -1 else None
 
     def convert(ctx: Any, value: Any) -> Any:
         if is_number and isinstance(value, str):
             is_plain = re.fullmatch("[0-9]{1,18}", value) and int(value) >= (settings.min or 0)
             return int(value) if is_plain else by_typer(ctx, value)
         if value in (None, (), []):
-            return by_typer(ctx, value) if parameter.required else value
+            return by_typer(ctx, value) if parameter.required else missing
         return value if isinstance(value, str | int | list | tuple) else by_typer(ctx, value)
 
     return convert

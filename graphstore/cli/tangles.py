@@ -6,7 +6,7 @@ import numpy as np
 
 import graphstore as gs
 from graphstore.kernels.gather import take
-from graphstore.query.cycles import layouts_disagree
+from graphstore.query.cycles import edge_blocks, layouts_disagree
 
 
 def tangles(g: gs.Graph) -> list[dict[str, list[str]]]:
@@ -16,10 +16,10 @@ def tangles(g: gs.Graph) -> list[dict[str, list[str]]]:
     edge from each node must come round, so no component needs a search of its own.
     """
     labels = gs.strongly_connected_components(g).labels
-    src, dst = g.coo()
-    inside = take(labels, src) == take(labels, dst)
     following = np.full(g.num_nodes, -1, dtype=g.index_dtype)
-    following[src[inside]] = dst[inside]
+    for _, src, dst in edge_blocks(g):
+        inside = take(labels, src) == take(labels, dst)
+        following[src[inside]] = dst[inside]
 
     nodes = np.flatnonzero(following >= 0)
     nodes = nodes[labels[nodes].argsort(kind="stable")]

@@ -1,5 +1,7 @@
 """Cycles: one to show as evidence, the components that hold them, the nodes clear of them."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from graphstore.errors import CorruptError
@@ -13,6 +15,7 @@ from graphstore.query.results import Partition, Path
 from graphstore.reporting import counted, quoted
 
 _MOST_NAMES_SHOWN = 12
+_SMALLEST_BLOCK = 1 << 14
 # A glance for a cycle takes this many steps, and one more for every so many edges.
 _GLANCE_STEPS = 1 << 10
 _EDGES_PER_GLANCE_STEP = 1 << 10
@@ -97,10 +100,23 @@ def layouts_disagree() -> CorruptError:
 
 def cyclic_labels(g: Graph, components: Partition) -> Ids:
     """The labels of the strong components that hold a cycle, self-loops included, ascending."""
-    src, dst = g.coo()
     cyclic = components.sizes > 1
-    cyclic[take(components.labels, src[src == dst])] = True
+    cyclic[take(components.labels, take(g.coo()[0], self_loops(g)))] = True
     return np.flatnonzero(cyclic).astype(g.index_dtype)
+
+
+def self_loops(g: Graph) -> Ids:
+    """Their edge ids, ascending."""
+    found = [start + np.flatnonzero(src == dst) for start, src, dst in edge_blocks(g)]
+    return np.concatenate(found, dtype=g.index_dtype)
+
+
+def edge_blocks(g: Graph) -> Iterator[tuple[int, Ids, Ids]]:
+    """Each block's first edge id, sources and targets, so that NumPy's copies stay O(V)."""
+    src, dst = g.coo()
+    size = max(g.num_nodes, _SMALLEST_BLOCK)
+    for start in range(0, max(len(src), 1), size):
+        yield start, src[start : start + size], dst[start : start + size]
 
 
 def cycle_text(g: Graph, cycle: Path) -> str:

@@ -10,6 +10,7 @@ from graphstore.kernels.arrays import Ids
 from graphstore.kernels.gather import take
 from graphstore.kernels.order import count_targets, postorder
 from graphstore.query.components import strongly_connected_components
+from graphstore.query.cycles import self_loops
 from graphstore.query.results import group_by_label
 
 # Steps for putting back edges that need not be cut. They are counted rather than timed, so
@@ -23,7 +24,8 @@ def feedback_edges(g: Graph) -> Ids:
 
     In a strong component of up to 12 nodes they are the fewest possible, each parallel edge
     and self-loop counting as one. The problem is NP-hard, so a larger component gets a
-    heuristic that runs in near-linear time. An edge on no cycle is never chosen.
+    heuristic that runs in near-linear time. An edge on no cycle is never chosen. It takes memory
+    for the edges inside strong components.
 
     >>> import graphstore as gs
     >>> g = gs.Graph.from_edges([0, 1, 1, 2, 3], [1, 2, 3, 0, 0])
@@ -32,7 +34,7 @@ def feedback_edges(g: Graph) -> Ids:
     """
     parts = strongly_connected_components(g)
     src, dst = g.coo()
-    cut = src == dst
+    cut = [self_loops(g)]
     if len(parts) < g.num_nodes:
         sizes = np.zeros(len(parts), g.index_dtype)
         count_targets(parts.labels, sizes)
@@ -42,11 +44,11 @@ def feedback_edges(g: Graph) -> Ids:
         # One cut is the least, and enough for a plain ring or where all other edges follow the ids.
         large = np.flatnonzero(sizes > kernels.LARGEST_EXACT)
         easy = large[(counts[:, large].min(axis=0) == 1) | (edge_counts[large] == sizes[large])]
-        cut[examples[counts[:, easy].argmin(axis=0), easy]] = True
+        cut.append(examples[counts[:, easy].argmin(axis=0), easy])
         edge_counts[easy] = 0
         if edge_counts.any():
-            cut[_cut_tangles(g, parts.labels, sizes, edge_counts)] = True
-    return np.flatnonzero(cut).astype(g.index_dtype)
+            cut.append(_cut_tangles(g, parts.labels, sizes, edge_counts))
+    return np.sort(np.concatenate(cut, dtype=g.index_dtype))
 
 
 def _cut_tangles(g: Graph, labels: Ids, sizes: Ids, edge_counts: Ids) -> Ids:

@@ -7,7 +7,7 @@ import numpy as np
 from graphstore.graph import Graph
 from graphstore.graph.internals import label_column
 from graphstore.query.components import strongly_connected_components, weakly_connected_components
-from graphstore.query.cycles import cyclic_labels
+from graphstore.query.cycles import cyclic_labels, self_loops
 
 
 def describe(g: Graph) -> dict[str, Any]:
@@ -23,7 +23,6 @@ def describe(g: Graph) -> dict[str, Any]:
     (False, 1, 2, 1)
     """
     strong = strongly_connected_components(g)
-    src, dst = g.coo()
     cyclic = len(cyclic_labels(g, strong))
     ins, outs = g.in_degrees(), g.out_degrees()
     return {
@@ -31,7 +30,7 @@ def describe(g: Graph) -> dict[str, Any]:
         "num_edges": g.num_edges,
         "index_dtype": g.index_dtype.name,
         "has_names": label_column(g) is not None,
-        "self_loops": int(np.count_nonzero(src == dst)),
+        "self_loops": len(self_loops(g)),
         "is_multigraph": g.is_multigraph,
         "is_dag": cyclic == 0,
         "isolated_nodes": int(np.count_nonzero((ins == 0) & (outs == 0))),

@@ -57,6 +57,7 @@ def about_graph(g, sound, folder):
     yield lambda: gs.subgraph_between(g, 0, last)
     yield lambda: (gs.to_scipy(g).sum(), gs.to_networkx(g))
     yield lambda: gs.draw(g)
+    yield lambda: contents(gs.sample_neighbors(g, [0, last], [2, -1], seed=0).graph)
     yield lambda: differences(sound, g)
     yield lambda: differences(g, sound.reverse())
     yield lambda: gs.Store(folder / "other").save("copy", g)

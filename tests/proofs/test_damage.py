@@ -71,7 +71,7 @@ def spoiled(content, rng, flips, cuts):
 
 
 def outcome_of(question):
-    """A flip may well make a cycle, change a name, put a NUL in one, or open a cut."""
+    """A flip may make a cycle, change a name, put a control character in one, or open a cut."""
     try:
         question()
     except gs.CorruptError:
@@ -79,7 +79,7 @@ def outcome_of(question):
     except (gs.CycleError, gs.NodeNotFoundError):
         pass
     except gs.InputError as error:
-        if not re.search("cannot hold the NUL|the cut also depends on", str(error)):
+        if not re.search("cannot hold the (NUL|character)|the cut also depends on", str(error)):
             raise
     return "answer"
 

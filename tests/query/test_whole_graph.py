@@ -89,10 +89,11 @@ def dense_graphs():
     return [stored(from_pairs(edges)) for edges in (dag, np.r_[dag, ring])]
 
 
-@pytest.mark.parametrize("name", [name for name in QUERIES if name not in ("feedback", "describe")])
+@pytest.mark.parametrize("name", QUERIES)
 def test_memory_grows_with_the_nodes_and_not_the_edges(name, dense_graphs):
-    # The condensation of a DAG is as large as the DAG.
-    for graph in dense_graphs[name == "condensation" :]:
+    # The condensation of a DAG is as large as the DAG, and a cut holds the edges on cycles.
+    dag, cyclic = dense_graphs
+    for graph in {"condensation": [cyclic], "feedback": [dag]}.get(name, [dag, cyclic]):
         answer(QUERIES[name], graph)  # so that nothing is imported below
         tracemalloc.start()
         try:
