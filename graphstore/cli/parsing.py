@@ -63,7 +63,8 @@ def _with_option_sets(action: Action) -> Action:
         with reporting_outcome():
             action(**values)
 
-    callback.__annotations__ = {p.name: hints[p.name] for p in parameters}
+    parameters = [p.replace(annotation=hints[p.name]) for p in parameters]
+    callback.__annotations__ = {p.name: p.annotation for p in parameters}
     callback.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     return callback
 
