@@ -12,7 +12,7 @@ from graphstore.cli.output import print_json, print_lines
 from graphstore.cli.parsing import Group
 from graphstore.cli.saving import print_done, version_json
 from graphstore.cli.values import parse_duration
-from graphstore.errors import CorruptError, InputError, StoreError
+from graphstore.errors import CorruptError, InputError
 from graphstore.reporting import counted, note, quoted
 
 group = Group("Upkeep")
@@ -42,24 +42,18 @@ def verify(where: StoreOption, as_json: AsJson = False) -> None:
 def _problems(where: StoreOption) -> "list[gs.Problem]":
     """A catalog that keeps the store from opening is a finding too."""
     from graphstore.store.catalog import FILE_NAME
+    from graphstore.store.opening import LostCatalogError
 
     try:
         store = where.open_store()
     except CorruptError as error:
         fault = getattr(error, "fault", str(error).partition("\n")[0])
-    except StoreError:
-        if not _holds_only_objects(where.folder):
-            raise
+    except LostCatalogError:
         fault = "it is missing"
     else:
         with store:
             return store.verify()
     return [gs.Problem(path=where.folder.resolve() / FILE_NAME, message=fault, versions=())]
-
-
-def _holds_only_objects(folder: Path) -> bool:
-    names = {path.name for path in folder.glob("*") if not path.name.startswith("catalog.sqlite-")}
-    return names - {"tmp"} == {"objects"}
 
 
 def _diagnosis(problems: "list[gs.Problem]") -> str:

@@ -12,6 +12,10 @@ from graphstore.store.database import HotJournalError
 from graphstore.store.migrating import load_alembic, revision_of, upgrade
 
 
+class LostCatalogError(StoreError):
+    """The folder holds a store's objects, and no catalog."""
+
+
 def absolute_path(path: str | os.PathLike[str]) -> Path:
     try:
         if not os.fspath(path):
@@ -62,7 +66,7 @@ def _contents(folder: Path) -> list[str]:
 def _not_a_store(folder: Path, contents: list[str]) -> StoreError:
     others = {name for name in contents if not name.startswith(FILE_NAME)}
     if others - {"tmp"} == {"objects"}:
-        return StoreError(
+        return LostCatalogError(
             f"the store {quoted(str(folder))} has lost its {FILE_NAME}\n"
             "Restore it from a backup. The files in objects/ have been left as they are."
         )

@@ -150,3 +150,8 @@ def test_migrate_upgrades_once(run, stored):
     assert done["old_revision"] == "0001" < done["new_revision"]
     assert Path(done["backup"]).is_file()
     assert "up to date" in run("migrate").out
+
+
+def test_verify_reports_a_lost_catalog_beside_the_copy_that_migrate_kept(run, stored):
+    Path("graphs/catalog.sqlite").rename("graphs/catalog.sqlite.0001.bak")
+    assert "catalog.sqlite': it is missing" in run("verify", 1).out
