@@ -135,6 +135,7 @@ def subgraph_between(g: Graph, sources: NodesLike, targets: NodesLike) -> Subgra
 
 
 def _induced(g: Graph, nodes: Ids) -> Subgraph:
+    nodes = nodes.copy()  # The caller's array could change between the two kernels that read it.
     selection = Selection(g.num_nodes, nodes)
     if len(selection) < len(nodes):
         repeat = _first_repeat(nodes)
@@ -150,7 +151,7 @@ def _induced(g: Graph, nodes: Ids) -> Subgraph:
     rows = out or into or g.csr()
     shares = split(len(nodes), least=_ROWS_PER_THREAD)
     found = np.concatenate(thread_map(lambda share: selection.edges_in_rows(rows, *share), shares))
-    edges, owners, others = in_id_order(g.num_nodes, g.num_edges, nodes := nodes.copy(), found)
+    edges, owners, others = in_id_order(g.num_nodes, g.num_edges, nodes, found)
     src, dst = (others, owners) if into else (owners, others)
     return Subgraph(select(g, nodes, edges, src, dst), nodes, edges)
 
