@@ -1,5 +1,7 @@
 """What leads where: descendants, ancestors, why."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -32,10 +34,8 @@ def descendants(
     as_json: AsJson = False,
 ) -> None:
     """List what the nodes lead to, such as all that a package needs."""
-    g = lookup.open(graph)
-    start = [node_name(g, node) for node in nodes]
-    found = gs.descendants(g, start, depth=depth, include_start=include_start)
-    _print_found(g, listed(g, found, boundary, start), as_json)
+    query = partial(gs.descendants, depth=depth, include_start=include_start)
+    _print_reach(query, lookup.open(graph), nodes, boundary, as_json)
 
 
 @group.command("ancestors", "deps libssl3", "deps libssl3 --depth 1")
@@ -49,13 +49,15 @@ def ancestors(
     as_json: AsJson = False,
 ) -> None:
     """List what leads to the nodes, such as all that need a package."""
-    g = lookup.open(graph)
+    query = partial(gs.ancestors, depth=depth, include_start=include_start)
+    _print_reach(query, lookup.open(graph), nodes, boundary, as_json)
+
+
+def _print_reach(
+    query: "Callable[..., Ids]", g: "gs.Graph", nodes: list[str], boundary: bool, as_json: bool
+) -> None:
     start = [node_name(g, node) for node in nodes]
-    found = gs.ancestors(g, start, depth=depth, include_start=include_start)
-    _print_found(g, listed(g, found, boundary, start), as_json)
-
-
-def _print_found(g: "gs.Graph", found: "Ids", as_json: bool) -> None:
+    found = listed(g, query(g, start), boundary, start)
     if as_json:
         print_json({"nodes": g.names_of(found)})
     else:

@@ -24,8 +24,8 @@ __all__ = [
     "NodesLike",
     "assemble",
     "label_column",
+    "layout",
     "layout_if_built",
-    "layouts",
     "one_of",
     "parts_of",
     "resolve_edges",
@@ -61,17 +61,17 @@ def resolve_edges(graph: Graph, edges: EdgesLike, *, mask: bool = False) -> Ids:
     return resolving.edge_ids(parts_of(graph), edges, mask=mask)
 
 
-def layouts(graph: Graph) -> tuple[Adjacency, Adjacency]:
-    """The CSR and the CSC, for a query so short that fresh views of them would show in its time."""
+def layout(graph: Graph, name: Literal["csr", "csc"]) -> Adjacency:
+    """For a query so short that the fresh views of `csr()` or `csc()` would show in its time."""
     topology = parts_of(graph).topology
-    return topology.outgoing.shared, topology.incoming.shared
+    return (topology.outgoing if name == "csr" else topology.incoming).shared
 
 
 def layout_if_built(graph: Graph, name: Literal["csr", "csc"]) -> Adjacency | None:
     """A layout that is stored or built already, for a query that gains less than building costs."""
     topology = parts_of(graph).topology
-    layout = topology.outgoing if name == "csr" else topology.incoming
-    return layout.shared if layout.is_built else None
+    wanted = topology.outgoing if name == "csr" else topology.incoming
+    return wanted.shared if wanted.is_built else None
 
 
 def scope_labels(graph: Graph) -> Ids | None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from graphstore.graph import Graph
-from graphstore.graph.internals import NodeLike, layouts, resolve_node
+from graphstore.graph.internals import NodeLike, layout, resolve_node
 from graphstore.kernels.gather import take
 from graphstore.kernels.meeting import connects, meet, way_to
 from graphstore.kernels.search import Search
@@ -31,7 +31,7 @@ def shortest_path(g: Graph, source: NodeLike, target: NodeLike) -> Path | None:
         return None
     first_nodes, in_slots = way_to(forward, middle)
     last_nodes, out_slots = way_to(backward, middle)
-    csr, csc = layouts(g)
+    csr, csc = layout(g, "csr"), layout(g, "csc")
     first_edges, last_edges = take(csc.edge_ids, in_slots), take(csr.edge_ids, out_slots)
     return Path(
         nodes=np.concatenate([first_nodes[:-1], last_nodes[::-1]]),
@@ -54,7 +54,7 @@ def _from_both_ends(
     g: Graph, source: NodeLike, target: NodeLike, *, keep_levels: bool
 ) -> tuple[Search, Search]:
     ends = np.array([resolve_node(g, source), resolve_node(g, target)], g.index_dtype)
-    csr, csc = layouts(g)
+    csr, csc = layout(g, "csr"), layout(g, "csc")
     return (
         Search(g.num_nodes, ends[:1], csr, csc, keep_levels=keep_levels),
         Search(g.num_nodes, ends[1:], csc, csr, keep_levels=keep_levels),

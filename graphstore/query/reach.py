@@ -8,8 +8,8 @@ from graphstore.graph import Graph
 from graphstore.graph.internals import (
     NodeLike,
     NodesLike,
+    layout,
     layout_if_built,
-    layouts,
     resolve_node,
     resolve_nodes,
     whole_number,
@@ -75,11 +75,11 @@ def begin_search(
     The opposite layout speeds up a wide search, but by less than building it would cost.
     """
     if direction == "out":
-        ahead, behind = layout_if_built(g, "csr") or g.csr(), layout_if_built(g, "csc")
+        ahead, behind = layout(g, "csr"), layout_if_built(g, "csc")
     elif direction == "in":
-        ahead, behind = layout_if_built(g, "csc") or g.csc(), layout_if_built(g, "csr")
+        ahead, behind = layout(g, "csc"), layout_if_built(g, "csr")
     else:
-        ahead, behind = layouts(g)
+        ahead, behind = layout(g, "csr"), layout(g, "csc")
     return Search(
         g.num_nodes, starts, ahead, behind, both_ways=direction == "both", keep_levels=keep_levels
     )

@@ -22,7 +22,7 @@ from graphstore.reporting import counted, progress, quoted
 from graphstore.store import loading, lookup
 from graphstore.store.catalog import Catalog
 from graphstore.store.lookup import Found
-from graphstore.store.refs import RefLike, parse_ref
+from graphstore.store.refs import RefLike, parse_ref, parse_refs
 
 BATCH_SECONDS = 0.5
 LARGEST_BATCH = 256
@@ -74,8 +74,7 @@ def _resolved(catalog: Catalog, refs: RefLike | Iterable[RefLike] | None) -> lis
         with catalog.reading() as connection:
             newest = lookup.all_of(catalog, connection, lookup.NEWEST_BY_NAME)
         return [_Item(found.version.name, found) for found in newest]
-    listed = [refs] if isinstance(refs, str | bytes) or not isinstance(refs, Iterable) else refs
-    parsed = {given: parse_ref(given) for given in listed}
+    parsed = parse_refs(refs)
     with catalog.reading() as connection:
         return list(map(_Item, parsed, lookup.resolve_all(catalog, connection, parsed.values())))
 

@@ -14,7 +14,7 @@ from graphstore.store import lookup
 from graphstore.store.catalog import Catalog
 from graphstore.store.integrity import check_catalog
 from graphstore.store.lookup import Found
-from graphstore.store.refs import Ref, RefLike, parse_ref
+from graphstore.store.refs import Ref, RefLike, parse_refs
 from graphstore.store.version import Version
 
 
@@ -23,7 +23,7 @@ class _CollectedError(Exception):
 
 
 def pack(catalog: Catalog, file: Path, refs: RefLike | Iterable[RefLike] | None) -> list[Version]:
-    wanted = None if refs is None else _parse_refs(refs)
+    wanted = None if refs is None else list(parse_refs(refs).values())
     _check_destination(catalog.path.parent, file)
     while True:
         chosen = _choose(catalog, wanted)
@@ -37,12 +37,6 @@ def pack(catalog: Catalog, file: Path, refs: RefLike | Iterable[RefLike] | None)
         except _CollectedError:
             continue
         return [found.version for found in chosen]
-
-
-def _parse_refs(refs: RefLike | Iterable[RefLike]) -> list[Ref]:
-    if isinstance(refs, str) or not isinstance(refs, Iterable):
-        return [parse_ref(refs)]
-    return list(map(parse_ref, refs))
 
 
 def _check_destination(store: Path, file: Path) -> None:

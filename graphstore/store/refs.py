@@ -1,6 +1,7 @@
 """Graph names, and refs: `name`, `name@3` or `name@tag`."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from graphstore.errors import InputError
@@ -81,3 +82,9 @@ def bare_name(ref: RefLike) -> str:
             f"{quoted(str(parsed))} is one version, not a graph\nWrite {quoted(parsed.name)} alone."
         )
     return parsed.name
+
+
+def parse_refs(refs: RefLike | Iterable[RefLike]) -> dict[RefLike, Ref]:
+    """One ref or several, each under the form in which it was given."""
+    listed = [refs] if isinstance(refs, str | bytes) or not isinstance(refs, Iterable) else refs
+    return {given: parse_ref(given) for given in listed}
