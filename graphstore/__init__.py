@@ -13,7 +13,7 @@ __version__ = "0.1.0"
 # A layer is imported when one of its names is first used, so that `graphstore --help` loads no
 # NumPy and a worker that is handed a graph loads no SQLAlchemy.
 _LAYERS = {
-    "dataflow": "Body Dataflow Op Port RefRelations extract",
+    "dataflow": "Body Dataflow Op Port RefRelations extract outline partition",
     "drawing": "Drawing draw",
     "errors": """ConflictError CorruptError CycleError GraphNotFoundError GraphStoreError
         GraphStoreWarning InputError MapError MissingPackageError NodeNotFoundError StoreError""",

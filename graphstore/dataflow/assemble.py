@@ -1,5 +1,6 @@
 """A dataflow's parts: its nodes and edges as arrays, with their attributes."""
 
+import json
 from collections.abc import Sequence
 from functools import cache
 from itertools import chain
@@ -9,9 +10,17 @@ from numpy.typing import NDArray
 
 from graphstore.dataflow import attrs
 from graphstore.dataflow.connect import Connector
-from graphstore.dataflow.expand import Expansion
+from graphstore.dataflow.expand import Expansion, Frame
 from graphstore.dataflow.ops import Body
-from graphstore.dataflow.structure import EDGE_KIND_NAMES, KIND_NAMES, Kind, Node, Scope, records
+from graphstore.dataflow.structure import (
+    EDGE_KIND_NAMES,
+    INNER_TYPES,
+    KIND_NAMES,
+    Kind,
+    Node,
+    Scope,
+    records,
+)
 from graphstore.errors import InputError
 from graphstore.graph.buffers import text_array
 from graphstore.graph.column import Column
@@ -58,19 +67,28 @@ def _parts(expansion: Expansion, connector: Connector) -> Parts:
         Column.of(np.array(dst_ports, np.int32)),
         Column(text_array(values)),
     ]
+    structure = {
+        "nodes": records(Node, nodes),
+        "scopes": records(Scope, scopes),
+        "kinds": Column.of(kinds),
+        "edge_kinds": Column.of(edge_kinds),
+        SCOPE_LABELS: Column.of(scope_labels),
+    }
+    if any(inner_types := list(map(_inner_types, expansion.frames))):
+        structure[INNER_TYPES] = Column(text_array(list(map(json.dumps, inner_types))))
     return Parts(
         Topology.of(len(nodes), np.array(src, dtype), np.array(dst, dtype)),
         Names(Column(compact(text_array(expansion.names)))),
         dict(zip(NODE_ATTRS, node_attrs, strict=True)),
         dict(zip(EDGE_ATTRS, edge_attrs, strict=True)),
-        structure={
-            "nodes": records(Node, nodes),
-            "scopes": records(Scope, scopes),
-            "kinds": Column.of(kinds),
-            "edge_kinds": Column.of(edge_kinds),
-            SCOPE_LABELS: Column.of(scope_labels),
-        },
+        structure=structure,
     )
+
+
+def _inner_types(frame: Frame) -> dict[str, str]:
+    body, results = frame.body, set(frame.body.outputs)
+    made = (value for op in body.ops for value in op.outputs) if body.types else ()
+    return {v: body.types[v] for v in made if body.types.get(v) and v not in results}
 
 
 def _text_column(words: Sequence[str], codes: NDArray[np.signedinteger]) -> Column:

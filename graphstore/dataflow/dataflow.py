@@ -6,11 +6,13 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from graphstore.dataflow import attrs, values
 from graphstore.dataflow.assemble import EDGE_ATTRS, NODE_ATTRS, build_parts
 from graphstore.dataflow.expand import unused_outputs
 from graphstore.dataflow.ops import Body, Op, Port
+from graphstore.dataflow.origin import Origin, origin_of
 from graphstore.dataflow.structure import KIND_NAMES, Kind, Node, Structure, stored_data
 from graphstore.errors import InputError
 from graphstore.graph import Graph
@@ -48,6 +50,10 @@ class Dataflow(Graph):
     def _structure(self) -> Structure:
         return Structure(self._parts)
 
+    @once
+    def _origin(self) -> Origin:
+        return origin_of(self._parts, self._structure)
+
     @staticmethod
     def from_ops(
         ops: Iterable[Op],
@@ -55,16 +61,21 @@ class Dataflow(Graph):
         outputs: Iterable[str] | None = None,
         *,
         constants: Mapping[str, Mapping[str, Any]] | None = None,
+        types: Mapping[str, str] | None = None,
         metadata: Mapping[str, Any] | None = None,
     ) -> "Dataflow":
         """The graph of these operators, listed in any order.
 
         A value that nobody produces is an input, after those in `inputs`. By default the outputs
-        are the top-level values that nothing uses. `constants` is as for `Body`.
+        are the top-level values that nothing uses. `constants` and `types` are as for `Body`.
         """
         top = Body(ops, () if inputs is None else inputs, (), constants=constants)
         outputs = unused_outputs(top) if outputs is None else outputs
-        return build(Body(top.ops, top.inputs, outputs, constants=constants), metadata=metadata)
+        top = Body(top.ops, top.inputs, outputs, constants=constants, types=types)
+        flow = build(top, metadata=metadata)
+        for value in top.types:
+            flow.port(value, "")  # Or a misspelt name would lose its type in silence.
+        return flow
 
     @property
     def inputs(self) -> list[str]:
@@ -107,6 +118,27 @@ class Dataflow(Graph):
     def value_name(self, port: Port) -> str:
         """The value that a port defines or reads; `""` if it is left out."""
         return values.checked_port(self, port)[1]
+
+    def value_type(self, value: str, scope: str | None = None) -> str | None:
+        """A value's type as it is declared, else as ONNX's shape inference finds it, else None.
+
+        It is written as in `Body.types`, such as `float[batch,?,384]`. `scope` is as for `port`.
+        """
+        home = self._structure.scope_labels[self.port(value, scope).node]
+        return self._origin.value_type(value, int(home))
+
+    def constant(self, value: str, scope: str | None = None) -> NDArray[Any]:
+        """The values of a constant, or of a `Constant` operator's output, in a new array."""
+        node = self.port(value, scope).node
+        (record,) = self._structure.nodes([node])
+        is_operator = record.kind == Kind.OP and record.type == values.CONSTANT_TYPE
+        if not is_operator and record.kind not in (Kind.CONSTANT, Kind.DEFAULT):
+            raise InputError(
+                f"the value {quoted(value)} is not a constant: it comes from the "
+                f"{self._titles(np.array([node]))[0]}\n"
+                "Name an initializer, or the output of a Constant operator."
+            )
+        return self._origin.constant(value, node)
 
     def with_attrs(self, nodes: AttributesLike = None, edges: AttributesLike = None) -> Self:
         """As for a `Graph`, but the columns that describe the operators cannot be replaced."""

@@ -1,7 +1,7 @@
 """A tree of bodies laid out as nodes. A body that several operators share gets a scope at each."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -188,8 +188,8 @@ class Namer:
     A name given in an earlier call is kept.
     """
 
-    def __init__(self) -> None:
-        self._taken: set[str] = set()
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._taken = set(taken)
         self._next_suffix: dict[str, int] = {}
 
     def name_scope(self, path: str, nodes: Sequence[Node]) -> list[str]:
@@ -222,11 +222,11 @@ class Namer:
             names[row] = self.unique(prefix + _fallback_name(nodes[row]))
         return names
 
-    def unique(self, wanted: str) -> str:
+    def unique(self, wanted: str, joint: str = "#") -> str:
         name = wanted
         while name in self._taken:
             suffix = self._next_suffix[wanted] = self._next_suffix.get(wanted, 1) + 1
-            name = f"{wanted}#{suffix}"
+            name = f"{wanted}{joint}{suffix}"
         self._taken.add(name)
         return name
 

@@ -1,21 +1,30 @@
 """Cutting the operators between two sets of values out of a dataflow."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from graphstore.dataflow.dataflow import Dataflow, build
+from graphstore.dataflow.group import Grouping
 from graphstore.dataflow.ops import Body, Op, Port, Source, in_scope
 from graphstore.dataflow.structure import EdgeKind, Kind, Structure
-from graphstore.dataflow.values import find_port, scope_number, structure_of
+from graphstore.dataflow.values import (
+    check_values,
+    definitions,
+    find_port,
+    scope_number,
+    structure_of,
+)
 from graphstore.errors import InputError
 from graphstore.graph import Graph
 from graphstore.graph.attributes import Columns
 from graphstore.graph.column import Column
-from graphstore.graph.internals import assemble, parts_of
+from graphstore.graph.internals import assemble, parts_of, resolve_nodes
+from graphstore.graph.parts import Parts
+from graphstore.graph.resolve import NodesLike
 from graphstore.kernels.arrays import Ids
 from graphstore.kernels.gather import take
 from graphstore.query import ancestors, descendants
@@ -23,15 +32,19 @@ from graphstore.system.reporting import quoted
 
 Mask = NDArray[np.bool_]
 
-_OWNERS = "owners"
+_OWNERS, _TYPES = "owners", "types"
+# Shape inference reads the values of small tensors, those ahead of the cut too.
+SMALLEST_WEIGHT = 4 << 10
 
 
 def extract(
     flow: Dataflow,
-    inputs: str | Iterable[str],
-    outputs: str | Iterable[str],
+    inputs: str | Iterable[str] | None = None,
+    outputs: str | Iterable[str] | None = None,
     *,
     scope: str | None = None,
+    nodes: NodesLike | None = None,
+    types: Mapping[str, str] | None = None,
 ) -> Dataflow:
     """The part of `flow` that computes the values `outputs` from the values `inputs`.
 
@@ -39,15 +52,53 @@ def extract(
     `inputs` do not. The ends may lie in one body, which `scope` names if their names do not tell.
     If the outputs need more than `inputs`, the `InputError` says which values to add.
 
+    `nodes`, such as a group from `partition`, takes the place of both: the inputs are what those
+    operators read, less constants, and the outputs what others read of them, or else what nothing
+    does. `types` gives or overrides the types of values, as in `{"h": "float[1,?,384]"}`.
+
     >>> import graphstore as gs
     >>> chain = [gs.Op("", "Neg", ["x"], ["a"]), gs.Op("", "Abs", ["a"], ["y"])]
-    >>> [op.type for op in gs.extract(gs.Dataflow.from_ops(chain), ["a"], ["y"]).body().ops]
+    >>> flow = gs.Dataflow.from_ops(chain)
+    >>> [op.type for op in gs.extract(flow, ["a"], ["y"]).body().ops]
     ['Abs']
+    >>> gs.extract(flow, nodes=[0]).outputs
+    ['a']
     """
+    structure = structure_of(flow)
+    given = Body([], types=types).types
+    check_values(structure, given)
+    for value, text in given.items():
+        flow._origin.check_type(value, text)
+    if nodes is None:
+        home, needed, ends = _between(flow, inputs, outputs, scope)
+    elif inputs is None and outputs is None:
+        home, needed, ends = _around(flow, nodes, scope)
+    else:
+        raise InputError(
+            "the cut is given both by its operators and by its ends\n"
+            "Pass either nodes= (--group), or inputs and outputs (--from and --to)."
+        )
+    top = _body(structure, home, needed, ends, given)
+    cut_flow = build(top, metadata={**flow.metadata, "cut": True})
+    blobs = _blobs_for(cut_flow, flow, home, given)
+    return Dataflow._of(replace(parts_of(cut_flow), blobs=blobs))
+
+
+def _between(
+    flow: Dataflow,
+    inputs: str | Iterable[str] | None,
+    outputs: str | Iterable[str] | None,
+    scope: str | None,
+) -> tuple[int, Mask, Body]:
+    """The scope of a cut, the nodes that it needs, and its ends."""
     structure = structure_of(flow)
     ends = Body([], _distinct(inputs), _distinct(outputs))
     if not ends.outputs:
-        raise InputError("there is nothing to extract\nName at least one value in outputs (--to).")
+        raise InputError(
+            "there is nothing to extract\n"
+            "Name at least one value in outputs (--to), or operators in nodes= (--group)."
+        )
+    check_values(structure, (*ends.outputs, *ends.inputs))
     home = _innermost_scope(structure, ends) if scope is None else scope_number(structure, scope)
     starts, goals = (
         [find_port(structure, value, home) for value in values]
@@ -61,21 +112,46 @@ def extract(
             f"{in_scope(structure.scopes[home].path)}: the cut also depends on {names}\n"
             f"Add {names} to inputs (--from)."
         )
-    top = _body(structure, home, cut.needed, ends)
-    cut_flow = build(top, metadata={**flow.metadata, "cut": True})
-    return Dataflow._of(replace(parts_of(cut_flow), blobs=_blobs_for(cut_flow, flow, home)))
+    return home, cut.needed, ends
 
 
-def enclosing_owners(flow: Dataflow) -> list[int] | None:
+def _around(flow: Dataflow, nodes: NodesLike, scope: str | None) -> tuple[int, Mask, Body]:
+    """As `_between`, for one group of operators."""
+    structure = structure_of(flow)
+    (group,) = Grouping(flow, [resolve_nodes(flow, nodes)]).groups
+    if scope is not None and scope_number(structure, scope) != group.scope:
+        raise InputError(
+            f"the operators lie {in_scope(structure.scopes[group.scope].path)}, and not "
+            f"{in_scope(scope)}\nLeave out scope= (--scope)."
+        )
+    needed = np.zeros(flow.num_nodes, bool)
+    needed[group.nodes] = True
+    needed[[group.reads[value] for value in group.reads.keys() - group.inputs]] = True
+    return group.scope, needed, Body([], group.inputs, group.outputs)
+
+
+def enclosing_owners(parts: Parts) -> list[int] | None:
     """An importer's numbers for the operators that a cut lay in, outermost first; None if uncut."""
-    blob = parts_of(flow).blobs.get(_OWNERS)
+    blob = parts.blobs.get(_OWNERS)
     return None if blob is None else list(json.loads(blob.numpy().tobytes()))
 
 
-def _distinct(values: str | Iterable[str]) -> Iterable[str]:
+def owners_of(parts: Parts, structure: Structure, scope: int) -> list[int]:
+    """The same for one of its scopes, cut or not."""
+    nodes = [structure.scopes[number].owner for number in structure.enclosing(scope)[-2::-1]]
+    return (enclosing_owners(parts) or []) + [node.source for node in structure.nodes(nodes)]
+
+
+def given_types(parts: Parts) -> dict[str, str]:
+    """The `types` of the cuts that led to this one, which count for more than an importer's."""
+    blob = parts.blobs.get(_TYPES)
+    return {} if blob is None else dict(json.loads(blob.numpy().tobytes()))
+
+
+def _distinct(values: str | Iterable[str] | None) -> Iterable[str]:
     if isinstance(values, str):
         return [values]
-    return list(dict.fromkeys(Body([], values).inputs))
+    return list(dict.fromkeys(Body([], () if values is None else values).inputs))
 
 
 def _innermost_scope(structure: Structure, ends: Body) -> int:
@@ -86,7 +162,7 @@ def _innermost_scope(structure: Structure, ends: Body) -> int:
             scopes.append(int(structure.scope_labels[find_port(structure, value, None).node]))
         except InputError as error:
             unsettled = unsettled or error
-    home = max(scopes, key=lambda scope: len(structure.enclosing(scope)))
+    home = max(dict.fromkeys(scopes), key=lambda scope: len(structure.enclosing(scope)))
     if unsettled and home == 0:
         raise unsettled
     return home
@@ -100,7 +176,7 @@ class _Cut:
         self._kinds, self._size = structure.kinds, flow.num_nodes
         self._src, self._dst = flow.coo()
         self._ports = structure.edge_ports("src")
-        self._goals = [port for port in goals if port not in starts]
+        self._goals = list(set(goals).difference(starts))
         self._producers = self._marked([port.node for port in starts])
         # An operator stands for its bodies: it has an edge from all that they capture.
         visible = np.isin(structure.scope_labels, structure.enclosing(home))
@@ -109,9 +185,9 @@ class _Cut:
         self._is_control = structure.edge_kinds == EdgeKind.CONTROL
         # What had to run before the cut's inputs were there has run.
         has_run = self._upstream(edges, self._producers)
-        self._entries = np.zeros(len(edges), bool)
-        for port in starts:
-            self._entries |= edges & (self._src == port.node) & (self._ports == port.index)
+        # A port as one number. A control edge has none, and so -1.
+        keys = (self._src.astype(np.int64) << 32) + self._ports
+        self._entries = edges & np.isin(keys, [(port.node << 32) + port.index for port in starts])
         self._edges = edges & ~self._entries & ~(self._is_control & has_run[self._src])
         self.needed = self._upstream(self._edges, self._marked([port.node for port in self._goals]))
 
@@ -152,18 +228,18 @@ class _Cut:
         return self._marked(found)
 
 
-def _body(structure: Structure, home: int, needed: Mask, ends: Body) -> Body:
+def _body(structure: Structure, home: int, needed: Mask, ends: Body, given: dict[str, str]) -> Body:
     """One scope with what is needed of `home` and of those round it, the outermost first."""
     ops: list[Op] = []
     constants, sources = {}, {}
-    types: dict[str, str] = {}
-    for scope in reversed(structure.enclosing(home)):
+    inputs, enclosing = set(ends.inputs), structure.enclosing(home)
+    for scope in reversed(enclosing):
         operators = structure.of_kind(scope, Kind.OP)
         ops += structure.ops(operators[needed[operators]])
         shell = structure.body(scope, [])
         fixed = structure.of_kind(scope, Kind.CONSTANT, Kind.DEFAULT)
         for value, is_needed in zip(shell.constants, needed[fixed], strict=True):
-            if is_needed and (value in constants or value in ends.inputs):
+            if is_needed and (value in constants or value in inputs):
                 raise InputError(
                     f"the cut needs two values called {quoted(value)}, from different scopes\n"
                     "Rename one of them, or cut so that only one is needed."
@@ -171,7 +247,8 @@ def _body(structure: Structure, home: int, needed: Mask, ends: Body) -> Body:
             if is_needed:
                 constants[value] = shell.constants[value]
                 sources[value] = shell._constant_sources[value]
-        types |= shell.types
+    values = [*ends.inputs, *ends.outputs, *(value for op in ops for value in op.outputs)]
+    types = {value: given.get(value) or _declared(structure, enclosing, value) for value in values}
     kept = {op.name for op in ops}
     ops = [
         op
@@ -184,21 +261,38 @@ def _body(structure: Structure, home: int, needed: Mask, ends: Body) -> Body:
         ends.inputs,
         ends.outputs,
         constants=constants,
-        types={value: types[value] for value in (*ends.inputs, *ends.outputs) if value in types},
+        types={value: text for value, text in types.items() if text},
         _source=Source(structure.scopes[home].source),
         _constant_sources=sources,
     )
 
 
-def _blobs_for(cut: Dataflow, whole: Dataflow, home: int) -> Columns:
-    """All but those that only nodes outside the cut need, and one that says where it lay."""
-    kept, claimed = (set(structure_of(f).field("blobs").values.to_pylist()) for f in (cut, whole))
-    blobs = parts_of(whole).blobs
-    if not blobs:
+def _declared(structure: Structure, scopes: list[int], value: str) -> str | None:
+    """A value's type, from the innermost of `scopes` out to the one that defines it."""
+    for scope in scopes:
+        if text := structure.types(scope).get(value):
+            return text
+        if scope and scope in definitions(structure, value):
+            break
+    return None
+
+
+def _blobs_for(cut: Dataflow, whole: Dataflow, home: int, types: dict[str, str]) -> Columns:
+    """All but the weights that only nodes outside the cut need, and notes on how it was cut."""
+    parts = parts_of(whole)
+    if not parts.blobs:
         return {}
-    structure = structure_of(whole)
-    nodes = [structure.scopes[scope].owner for scope in structure.enclosing(home)[-2::-1]]
-    owners = (enclosing_owners(whole) or []) + [node.source for node in structure.nodes(nodes)]
-    return {name: blob for name, blob in blobs.items() if name in kept or name not in claimed} | {
-        _OWNERS: Column.of(np.frombuffer(json.dumps(owners).encode(), np.uint8))
+    kept, claimed = (set(structure_of(f).field("blobs").values.to_pylist()) for f in (cut, whole))
+    blobs = {
+        name: blob
+        for name, blob in parts.blobs.items()
+        if name in kept or name not in claimed or len(blob) < SMALLEST_WEIGHT
     }
+    blobs[_OWNERS] = _json_blob(owners_of(parts, structure_of(whole), home))
+    if types:
+        blobs[_TYPES] = _json_blob(given_types(parts) | types)
+    return blobs
+
+
+def _json_blob(value: object) -> Column:
+    return Column.of(np.frombuffer(json.dumps(value).encode(), np.uint8))

@@ -92,7 +92,7 @@ class Body:
     """A scope: operators, with the value names of its arguments and its results.
 
     `constants` gives the attributes of each value that is fixed, such as a weight; one that is
-    among `inputs` too is an input with a default. `types` describes inputs and outputs, as text.
+    among `inputs` too is an input with a default. `types` describes values, as text.
     """
 
     ops: tuple[Op, ...]

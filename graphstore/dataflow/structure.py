@@ -1,5 +1,6 @@
 """What a dataflow keeps beside its nodes and edges, as Arrow arrays, and the way back to `Op`s."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
@@ -19,6 +20,7 @@ from graphstore.graph.nested import take_rows
 from graphstore.graph.once import once
 from graphstore.graph.parts import SCOPE_LABELS, Parts
 from graphstore.kernels.arrays import Ids
+from graphstore.kernels.label_index import hash_labels
 from graphstore.pickles import stable
 from graphstore.query.results import Partition
 
@@ -42,6 +44,8 @@ class EdgeKind(IntEnum):
 
 KIND_NAMES = ("op", "input", "constant", "output", "constant")
 EDGE_KIND_NAMES = tuple(kind.name.lower() for kind in EdgeKind)
+# For each scope, as JSON, the types of values that no boundary node has. Most models have none.
+INNER_TYPES = "inner_types"
 
 
 class Node(NamedTuple):
@@ -153,6 +157,10 @@ class Structure:
             return scopes
 
     @once
+    def scope_numbers(self) -> dict[str, int]:
+        return {scope.path: number for number, scope in enumerate(self.scopes)}
+
+    @once
     def owned_scopes(self) -> dict[int, list[int]]:
         """The numbers of each operator's scopes, for those that have any."""
         owned: dict[int, list[int]] = {}
@@ -180,6 +188,38 @@ class Structure:
         """The values at the top scope's boundary nodes of one kind."""
         nodes = self.nodes(self.of_kind(0, kind))
         return [value for node in nodes for value in (*node.inputs, *node.outputs)]
+
+    def types(self, scope: int) -> dict[str, str]:
+        """What a scope declares of its values."""
+        if scope not in self._types:
+            self._types[scope] = self.body(scope, []).types
+        return self._types[scope]
+
+    @once
+    def _types(self) -> dict[int, dict[str, str]]:
+        return {}
+
+    def _inner_types(self, scope: int) -> dict[str, str]:
+        column = self._parts.structure.get(INNER_TYPES)
+        return {} if column is None else dict(json.loads(column.arrow()[scope].as_py()))
+
+    def producers(self, value: str) -> Iterator[tuple[int, int]]:
+        """The node and the output that define `value`, in each scope that has one."""
+        values, offsets, hashes, places = self._value_index
+        wanted = text_array([value], "surrogatepass")
+        key = hash_labels(wanted)[0]
+        for place in places[hashes.searchsorted(key) : hashes.searchsorted(key, "right")]:
+            if offsets[0] <= place < offsets[-1] and values[place] == wanted[0]:
+                node = offsets.searchsorted(place, "right") - 1
+                yield int(node), int(place - offsets[node])
+
+    @once
+    def _value_index(self) -> tuple[pa.Array, Ids, NDArray[np.uint64], Ids]:
+        """All outputs, where each node's begin, their hashes in order, and the places of those."""
+        outputs = self.field("outputs")
+        hashes = hash_labels(outputs.values)
+        places = np.argsort(hashes, kind="stable")
+        return outputs.values, to_numpy(outputs.offsets).astype(np.int64), hashes[places], places
 
     def nodes(self, ids: Sequence[int] | Ids) -> list[Node]:
         with stored_data():
@@ -227,12 +267,13 @@ class Structure:
         nodes = self.nodes(members[self.kinds[members] != Kind.OP])
         with stored_data():
             fixed = [node for node in nodes if node.kind in (Kind.CONSTANT, Kind.DEFAULT)]
+            types = {(node.outputs or node.inputs)[0]: node.type for node in nodes if node.type}
             return Body(
                 ops,
                 [node.outputs[0] for node in nodes if node.kind in (Kind.INPUT, Kind.DEFAULT)],
                 [node.inputs[0] for node in nodes if node.kind == Kind.OUTPUT],
                 constants={node.outputs[0]: attrs.decode(node.attrs) for node in fixed},
-                types={(node.outputs or node.inputs)[0]: node.type for node in nodes if node.type},
+                types=types | self._inner_types(scope),
                 _source=Source(self.scopes[scope].source),
                 _constant_sources={n.outputs[0]: Source(n.source, tuple(n.blobs)) for n in fixed},
             )

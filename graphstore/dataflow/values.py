@@ -1,5 +1,6 @@
 """Finding values by name, and the ports that define them."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from graphstore.graph.internals import parts_of, resolve_node
 from graphstore.graph.names import Names
 from graphstore.system.reporting import counted, quoted
 
+CONSTANT_TYPE = "Constant"
 _MOST_SCOPES_SHOWN = 10
 _WHAT_A_VALUE_IS = "A value is an input, a constant, or an output of an operator."
 
@@ -39,31 +41,29 @@ def is_operator(flow: Graph) -> NDArray[np.bool_]:
     return np.asarray(structure_of(flow).kinds == Kind.OP)
 
 
+def is_constant(structure: Structure) -> NDArray[np.bool_]:
+    """Of the constants and the `Constant` operators."""
+    import pyarrow.compute as pc  # Slow to import, and every load imports this module.
+
+    is_typed_so = to_numpy(pc.equal(structure.field("type"), text_array([CONSTANT_TYPE])[0]))
+    reads_nothing = np.diff(to_numpy(structure.field("inputs").offsets)) == 0
+    is_operator = (structure.kinds == Kind.OP) & is_typed_so & reads_nothing
+    return np.asarray(is_operator | np.isin(structure.kinds, [Kind.CONSTANT, Kind.DEFAULT]))
+
+
 def scope_number(structure: Structure, path: str) -> int:
-    paths = [scope.path for scope in structure.scopes]
-    if path not in paths:
-        raise InputError(f"there is no scope {quoted(path)}\nThe scopes are {_list_scopes(paths)}.")
-    return paths.index(path)
+    if not isinstance(path, str) or path not in structure.scope_numbers:
+        paths = _list_scopes(list(structure.scope_numbers))
+        raise InputError(f"there is no scope {quoted(path)}\nThe scopes are {paths}.")
+    return structure.scope_numbers[path]
 
 
 def definitions(structure: Structure, value: str) -> dict[int, Port]:
     """The port that defines `value`, in each scope that has one."""
-    import pyarrow.compute as pc  # Slow to import, and every load imports this module.
-
     if not isinstance(value, str):
         raise InputError(f"{quoted(value)} is not the name of a value\nPass a str.")
-    outputs = structure.field("outputs")
-    if not value or not len(outputs.values):
-        return {}
-    wanted = text_array([value], "surrogatepass")[0]
-    places = np.flatnonzero(to_numpy(pc.equal(outputs.values, wanted)))
-    offsets = to_numpy(outputs.offsets)
-    places = places[(places >= offsets[0]) & (places < offsets[-1])]
-    nodes = np.searchsorted(offsets, places, side="right") - 1
-    return {
-        int(structure.scope_labels[node]): Port(int(node), "out", int(place - offsets[node]))
-        for node, place in zip(nodes, places, strict=True)
-    }
+    ports = (Port(node, "out", index) for node, index in structure.producers(value) if value)
+    return {int(structure.scope_labels[port.node]): port for port in ports}
 
 
 def find_port(structure: Structure, value: str, scope: int | None) -> Port:
@@ -86,6 +86,13 @@ def find_port(structure: Structure, value: str, scope: int | None) -> Port:
         f"the value {quoted(value)} cannot be seen {in_scope(structure.scopes[scope].path)}\n"
         f"It is defined in {paths}."
     )
+
+
+def check_values(structure: Structure, names: Iterable[str]) -> None:
+    """Raise unless some scope defines each."""
+    for value in names:
+        if not definitions(structure, value):
+            find_port(structure, value, None)
 
 
 def _suggestion(structure: Structure, value: str) -> str | None:

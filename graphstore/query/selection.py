@@ -90,9 +90,9 @@ def filtered(g: Graph, nodes: Any, edges: Any, absences: "Absences | None" = Non
         if isinstance(nodes, str):
             with holding_remarks():  # So that a slip is found before anything runs.
                 _plan(g, nodes, "node", absences)
-        edge_mask = _chosen(g, edges, "edge", absences)
+        edge_mask = chosen(g, edges, "edge", absences)
         left = with_edges(g, edge_mask)
-    if nodes is None or (mask := _chosen(left, nodes, "node", absences)).all():
+    if nodes is None or (mask := chosen(left, nodes, "node", absences)).all():
         return Filtered(left, edge_mask)
     part = subgraph(with_ids_as_names(left), mask)
     graph = Graph._of(replace(parts_of(part.graph), metadata=parts_of(g).metadata))
@@ -151,7 +151,10 @@ def _plan(g: Graph, expression: str, noun: str, absences: "Absences | None") -> 
     return plan_test(g, expression, noun, absences)
 
 
-def _chosen(g: Graph, given: Any, noun: str, absences: "Absences | None") -> NDArray[np.bool_]:
+def chosen(
+    g: Graph, given: Any, noun: str, absences: "Absences | None" = None
+) -> NDArray[np.bool_]:
+    """The mask of an expression, a mask or ids. It may be the caller's own array."""
     if isinstance(given, str):
         return matching(g, given, noun, absences)
     return resolve_mask(g, given, noun)

@@ -5,12 +5,18 @@ own, so that versions share it. Operators and constants carry their numbers in t
 """
 
 import re
+from typing import TYPE_CHECKING
 
 from graphstore.formats.base.format import Format, Head
 from graphstore.formats.base.source import Source
 from graphstore.formats.options import ReadOptions, WriteOptions
 from graphstore.graph import Graph
+from graphstore.graph.parts import Parts
 from graphstore.system.optional import require
+
+if TYPE_CHECKING:
+    from graphstore.dataflow.origin import Origin
+    from graphstore.dataflow.structure import Structure
 
 
 def read(source: Source, options: ReadOptions) -> Graph:
@@ -25,6 +31,13 @@ def write_model(graph: Graph, path: str, options: WriteOptions) -> None:
     from graphstore.formats.onnx.writer import export_model
 
     export_model(graph, path, options)
+
+
+def origin_of(parts: Parts, structure: "Structure") -> "Origin":
+    require("onnx", "reading an ONNX model's types, weights or functions")
+    from graphstore.formats.onnx.origin import ModelOrigin
+
+    return ModelOrigin(parts, structure)
 
 
 def _is_model(head: Head) -> bool:

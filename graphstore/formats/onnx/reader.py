@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from blake3 import blake3
-from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto
+from onnx import AttributeProto, FunctionProto, ModelProto, NodeProto
 
 from graphstore.dataflow.dataflow import Dataflow, build
 from graphstore.dataflow.ops import Body, Op
@@ -36,10 +36,16 @@ _DEFAULTS = {AttributeProto.INT: 0, AttributeProto.FLOAT: 0.0, AttributeProto.ST
 
 def import_model(source: Source, encoding: str | None) -> Dataflow:
     model = decode(source, encoding)
-    index = Index(model)
-    _check_domains(index, source.label)
+    _check_domains(model, source.label)
     external = ExternalReader(source)
-    weights = Weights(external)
+    flow = describe_model(model, Weights(external))
+    external.warn_of_missing()
+    return flow
+
+
+def describe_model(model: ModelProto, weights: Weights) -> Dataflow:
+    """The model's dataflow. What is left of the model is its skeleton."""
+    index = Index(model)
     describer = _Describer(index, weights)
     with progress(f"Reading {counted(len(index.nodes), 'operator')}", len(index.nodes)) as advance:
         for block in innermost_first(index):
@@ -51,9 +57,7 @@ def import_model(source: Source, encoding: str | None) -> Dataflow:
         "producer": f"{text(model.producer_name)} {text(model.producer_version)}".strip(),
     }
     blobs = {SKELETON: blob_of(model.SerializeToString()), **weights.blobs}
-    flow = build(describer.bodies[0], metadata=metadata, blobs=blobs)
-    external.warn_of_missing()
-    return flow
+    return build(describer.bodies[0], metadata=metadata, blobs=blobs)
 
 
 def _domain(name: str) -> str:
@@ -64,10 +68,10 @@ def _opsets(holder: ModelProto | FunctionProto) -> dict[str, int]:
     return {_domain(opset.domain): opset.version for opset in holder.opset_import}
 
 
-def _check_domains(index: Index, label: str) -> None:
+def _check_domains(model: ModelProto, label: str) -> None:
     """The operator sets follow the graph in the file, so one that is cut short may lack some."""
-    used = {_domain(node.domain) for node in index.model.graph.node}
-    missing = used - _opsets(index.model).keys() if index.model.opset_import else set()
+    used = {_domain(node.domain) for node in model.graph.node}
+    missing = used - _opsets(model).keys() if model.opset_import else set()
     if "" in missing:
         raise not_a_model(label, "it does not import the standard operator set, which it uses")
     if missing:
@@ -92,7 +96,10 @@ class _Describer:
         constants, origins = self._constants(block, may_claim)
         if isinstance(proto, FunctionProto):
             self._defaults[block.number] = self._function_defaults(proto)
-        ends = [*proto.output, *proto.input] if isinstance(proto, GraphProto) else proto.value_info
+            names = {*proto.input, *proto.output}
+            ends = [value for value in proto.value_info if value.name in names]
+        else:
+            ends = [*proto.output, *proto.input]
         self.bodies[block.number] = Body(
             ops,
             map(text, block.arguments),

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from blake3 import blake3
-from onnx import TensorProto, numpy_helper
+from onnx import ModelProto, TensorProto, numpy_helper
 
+from graphstore.dataflow.extraction import SMALLEST_WEIGHT
 from graphstore.formats.onnx.external import ExternalReader, reference_of
 from graphstore.formats.onnx.index import Initializer, dense_parts
 from graphstore.formats.onnx.value_types import tensor_type_text
@@ -21,12 +22,11 @@ SKELETON = "onnx"
 # The blob is the raw_data; or the bytes from an external file; or the whole TensorProto.
 RAW, EXTERNAL, PROTO = MARKS = "graphstore:raw", "graphstore:external", "graphstore:proto"
 
-_SMALLEST_BLOB = 4 << 10
 _TYPED_FIELDS = [f"{kind}_data" for kind in "float int32 string int64 double uint64".split()]  # noqa: SIM905
 _DIGEST_BYTES = 16
 
 
-def blob_of(data: bytes) -> Column:
+def blob_of(data: bytes | memoryview) -> Column:
     return Column.of(np.frombuffer(data, np.uint8))
 
 
@@ -34,11 +34,19 @@ def bytes_of(blob: Column) -> memoryview:
     return blob.numpy().data
 
 
-class Weights:
-    """The blobs of one model, as they are taken out of it."""
+def parse_skeleton(blobs: Columns) -> ModelProto:
+    model: ModelProto = ModelProto.FromString(bytes(bytes_of(blobs[SKELETON])))
+    return model
 
-    def __init__(self, external: ExternalReader) -> None:
-        self._external = external
+
+class Weights:
+    """The blobs of one model, as they are taken out of it.
+
+    A model from a file has `external`. One made from a skeleton has that skeleton's blobs.
+    """
+
+    def __init__(self, external: ExternalReader | None, earlier: Columns | None = None) -> None:
+        self._external, self._earlier = external, earlier
         self.blobs: dict[str, Column] = {}
 
     def take(self, tensor: Initializer, claims: list[str]) -> dict[str, Any]:
@@ -55,10 +63,13 @@ class Weights:
             "digest": digest.hexdigest(_DIGEST_BYTES),
         }
 
-    def _take(self, tensor: TensorProto, claims: list[str]) -> tuple[bytes, int]:
+    def _take(self, tensor: TensorProto, claims: list[str]) -> tuple[bytes | memoryview, int]:
         """What stands for the tensor's values wherever they are kept, and their size."""
+        if self._earlier and (kept := unmark(tensor, self._earlier)):
+            claims.append(self._detach(tensor, EXTERNAL if kept.was_external else RAW, kept.data))
+            return kept.data, len(kept.data)
         if tensor.data_location == TensorProto.EXTERNAL:
-            data = self._external.read(tensor)
+            data = self._external.read(tensor) if self._external else None
             if data is not None:
                 # As onnx.load leaves it.
                 tensor.ClearField("external_data")
@@ -70,17 +81,17 @@ class Weights:
             size = int(length) if length.isdecimal() and len(length) < 20 else 0
         elif tensor.HasField("raw_data"):
             data = tensor.raw_data
-            if (size := len(data)) >= _SMALLEST_BLOB:
+            if (size := len(data)) >= SMALLEST_WEIGHT:
                 claims.append(self._detach(tensor, RAW, data))
                 return data, size
         else:
             data, size = _typed_values(tensor)
         # One that comes with a mark of ours must not be taken for one that we marked.
-        if len(data) >= _SMALLEST_BLOB or _is_marked(tensor):
+        if len(data) >= SMALLEST_WEIGHT or _is_marked(tensor):
             claims.append(self._detach(tensor, PROTO, tensor.SerializeToString()))
         return data, size
 
-    def _detach(self, tensor: TensorProto, mark: str, data: bytes) -> str:
+    def _detach(self, tensor: TensorProto, mark: str, data: bytes | memoryview) -> str:
         # Numbers rather than hashes, so that new values for large weights leave the skeleton alone.
         name = f"tensor {len(self.blobs)}"
         self.blobs[name] = blob_of(data)
@@ -124,3 +135,16 @@ def unmark(tensor: TensorProto, blobs: Columns) -> Detached | None:
         return Detached(tensor, data, mark.key == EXTERNAL)
     tensor.ParseFromString(bytes(data))
     return None
+
+
+def restore(tensor: TensorProto, blobs: Columns) -> None:
+    """Put the tensor's values back inside it."""
+    if detached := unmark(tensor, blobs):
+        tensor.raw_data = bytes(detached.data)
+
+
+def restore_if_small(tensor: TensorProto, blobs: Columns) -> None:
+    """A small tensor is a blob only if it was external data."""
+    blob = blobs.get(tensor.external_data[-1].value) if _is_marked(tensor) else None
+    if blob is not None and len(blob) < SMALLEST_WEIGHT:
+        restore(tensor, blobs)

@@ -1,10 +1,21 @@
 """The types that a graph or function declares for its values, and types as text."""
 
+import re
+
 from onnx import GraphProto, TensorProto, TypeProto, helper
 
 from graphstore.formats.onnx.index import Block, Initializer, name_of, text
+from graphstore.system.reporting import quoted
 
 _ELEMENTS: dict[int, str] = {number: name.lower() for name, number in TensorProto.DataType.items()}
+# With NumPy's names, where they differ from ONNX's.
+_NUMBERS = {name: number for number, name in _ELEMENTS.items() if number}
+_NUMBERS |= {"float32": TensorProto.FLOAT, "float64": TensorProto.DOUBLE}
+_WRAPPED = re.compile(r"\s*(\w+)\s*\((.*)\)\s*", re.DOTALL)
+_TENSOR = re.compile(r"\s*(\w+)\s*(?:\[(.*)\])?\s*", re.DOTALL)
+# A symbolic size may be a formula, such as max(1,n).
+_BETWEEN_SIZES = re.compile(r",(?![^()]*\))")
+_DEEPEST_TYPE = 16
 
 
 def declared_types(graph: GraphProto) -> dict[str, TypeProto]:
@@ -60,3 +71,49 @@ def type_text(value_type: TypeProto) -> str:
     ]
     tensor: str = _element_text(inner.elem_type) + f"[{','.join(sizes)}]" * inner.HasField("shape")
     return tensor if kind == "tensor" else f"{kind}({tensor})"
+
+
+def parse_type(written: str) -> TypeProto:
+    """The way back from `type_text`, in any letter case. ValueError says what is wrong."""
+    whole = inner = TypeProto()
+    for _ in range(_DEEPEST_TYPE):
+        wrapped = _WRAPPED.fullmatch(written)
+        kind, written = (wrapped[1].lower(), wrapped[2]) if wrapped else ("tensor", written)
+        if kind in ("tensor", "sparse_tensor"):
+            _parse_tensor(written, getattr(inner, f"{kind}_type"))
+            return whole
+        first, _, rest = written.partition(",")
+        if kind == "opaque":
+            inner.opaque_type.domain, inner.opaque_type.name = first.strip(), rest.strip()
+            return whole
+        if kind == "map":
+            inner.map_type.key_type = _parse_element(first.strip())
+            inner, written = inner.map_type.value_type, rest
+        elif kind in ("sequence", "optional"):
+            inner = getattr(inner, f"{kind}_type").elem_type
+        else:
+            raise ValueError(f"{quoted(kind)} is not a kind of type, and sizes go in [ ]")
+    raise ValueError("it is nested too deeply")
+
+
+def _parse_tensor(written: str, tensor: TypeProto.Tensor) -> None:
+    if not (match := _TENSOR.fullmatch(written)):
+        raise ValueError("it is not an element type and then sizes in [ ]")
+    tensor.elem_type = _parse_element(match[1])
+    if match[2] is None:
+        return
+    tensor.shape.SetInParent()
+    for size in map(str.strip, _BETWEEN_SIZES.split(match[2]) if match[2].strip() else ()):
+        dim = tensor.shape.dim.add()
+        if size.isdecimal():
+            dim.dim_value = int(size)
+        elif not size or re.fullmatch(r"[\d\s.x*×+]+|.*[][].*", size):  # noqa: RUF001
+            raise ValueError(f"{quoted(size)} is not a size")
+        elif size not in ("?", "-1", "None"):
+            dim.dim_param = size
+
+
+def _parse_element(name: str) -> int:
+    if name.lower() not in _NUMBERS:
+        raise ValueError(f"{quoted(name)} is not among {', '.join(list(_NUMBERS)[:13])} and so on")
+    return _NUMBERS[name.lower()]

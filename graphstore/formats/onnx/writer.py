@@ -19,11 +19,11 @@ from graphstore.formats.base.source import (
     split_name,
 )
 from graphstore.formats.onnx.codec import encode
-from graphstore.formats.onnx.cut import cut_model
+from graphstore.formats.onnx.cut import model_of
 from graphstore.formats.onnx.external import reference_of, write_external
 from graphstore.formats.onnx.index import Index
 from graphstore.formats.onnx.order import sort_model
-from graphstore.formats.onnx.tensors import SKELETON, Detached, bytes_of, unmark
+from graphstore.formats.onnx.tensors import SKELETON, Detached, unmark
 from graphstore.formats.options import WriteOptions
 from graphstore.graph import Graph
 from graphstore.graph.internals import parts_of
@@ -48,11 +48,8 @@ def export_model(graph: Graph, path: str, options: WriteOptions) -> None:
     if options.sort:
         topological_sort(graph)  # For a CycleError with the graph's own names.
     with stored_data(DecodeError):
-        model = ModelProto.FromString(bytes(bytes_of(blobs[SKELETON])))
-        owners = enclosing_owners(graph)
-        if owners is not None:
-            model = cut_model(model, graph.body(), owners)
-        if options.sort or (owners is not None and is_dag(graph)):
+        model = model_of(parts_of(graph), graph._structure)
+        if options.sort or (enclosing_owners(parts_of(graph)) is not None and is_dag(graph)):
             sort_model(model)
         tensors = list(Index(model).tensors())
         found = [unmark(tensor, blobs) or _attached(tensor) for tensor in tensors]

@@ -1,0 +1,85 @@
+"""Making each group of operators one call, whose body is the group."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from graphstore.dataflow.dataflow import Dataflow, build
+from graphstore.dataflow.expand import Namer
+from graphstore.dataflow.group import NO_GROUP, Group, Grouping
+from graphstore.dataflow.ops import Body, Op
+from graphstore.dataflow.structure import EdgeKind, Kind
+from graphstore.dataflow.values import structure_of
+from graphstore.graph.internals import parts_of
+from graphstore.graph.resolve import NodesLike
+
+
+def outline(flow: Dataflow, groups: Iterable[NodesLike]) -> Dataflow:
+    """The same model, in which group k has become the call `group_k` of a body of its operators.
+
+    In an ONNX model that body is a local function; in any other, the operator is a `Call`. Each
+    group lies in one scope. Groups that overlap are an `InputError`, and those that would make a
+    cycle a `CycleError`. A scope that has groups is listed in an order in which it can run.
+
+    >>> import graphstore as gs
+    >>> flow = gs.read("examples/refiner.onnx")
+    >>> split = gs.outline(flow, [["project", "activate"]])
+    >>> split.op("group_0").inputs, split.op("group_0").outputs
+    (('x', 'weight'), ('hidden', 'active'))
+    """
+    grouping = Grouping(flow, groups)
+    if not grouping.groups:
+        return flow
+    parts = flow._origin.outline(grouping)
+    return _with_calls(flow, grouping) if parts is None else Dataflow._of(parts)
+
+
+def _with_calls(flow: Dataflow, grouping: Grouping) -> Dataflow:
+    structure = structure_of(flow)
+    namer = Namer(structure.field("label").to_pylist())
+    names = [namer.unique(f"group_{group.number}") for group in grouping.groups]
+    renamed = _moved_controls(flow, grouping, names)
+    changed = {group.scope for group in grouping.groups}
+    bodies: dict[int, Body] = {}
+    for scope in reversed(range(len(structure.scopes))):
+        nodes = structure.of_kind(scope, Kind.OP).tolist()
+        ops = dict(zip(nodes, structure.ops(nodes, bodies), strict=True))
+        for node in renamed.keys() & ops.keys():
+            controls = (renamed[node].get(label, label) for label in ops[node].control_inputs)
+            ops[node] = replace(ops[node], control_inputs=tuple(controls))
+        listed = [
+            _call(flow, item, names[item.number], ops) if isinstance(item, Group) else ops[item]
+            for item in (grouping.listing(scope) if scope in changed else nodes)
+        ]
+        bodies[scope] = structure.body(scope, listed)
+    return build(bodies[0], metadata=flow.metadata, blobs=parts_of(flow).blobs)
+
+
+def _call(flow: Dataflow, group: Group, name: str, ops: dict[int, Op]) -> Op:
+    structure, members = structure_of(flow), [ops[node] for node in group.nodes.tolist()]
+    homes = {value: int(structure.scope_labels[node]) for value, node in group.reads.items()}
+    homes |= {value: group.scope for op in members for value in op.outputs}
+    types = {value: structure.types(home).get(value, "") for value, home in homes.items()}
+    body = Body(members, group.reads, group.outputs, types=types)
+    return Op(name, "Call", group.reads, group.outputs, bodies={"body": body})
+
+
+def _moved_controls(
+    flow: Dataflow, grouping: Grouping, names: list[str]
+) -> dict[int, dict[str, str]]:
+    """For each operator that waits for members of other groups, the calls to wait for instead."""
+    structure, labels = structure_of(flow), grouping.labels
+    src, dst = flow.coo()
+    edges = np.flatnonzero(structure.edge_kinds == EdgeKind.CONTROL)
+    edges = edges[labels[src[edges]] != NO_GROUP]
+    moved: dict[int, dict[str, str]] = defaultdict(dict)
+    for source, user, record in zip(
+        src[edges], dst[edges], structure.nodes(src[edges]), strict=True
+    ):
+        around = structure.enclosing(int(structure.scope_labels[user]))[:-1]
+        holders = [user, *(structure.scopes[scope].owner for scope in around)]
+        if labels[source] not in labels[holders]:
+            moved[int(user)][record.label] = names[labels[source]]
+    return moved

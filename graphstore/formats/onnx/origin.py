@@ -1,0 +1,127 @@
+"""A model's answers that lie in its skeleton: the types of its values, and its constants."""
+
+import re
+from typing import Any
+
+import numpy as np
+from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
+from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
+
+from graphstore.dataflow.group import Grouping
+from graphstore.dataflow.origin import Origin
+from graphstore.dataflow.structure import Kind, stored_data
+from graphstore.errors import InputError
+from graphstore.formats.onnx.cut import model_of
+from graphstore.formats.onnx.external import reference_of
+from graphstore.formats.onnx.functions import add_functions
+from graphstore.formats.onnx.index import STANDARD_DOMAINS, Initializer
+from graphstore.formats.onnx.place import Place
+from graphstore.formats.onnx.reader import describe_model
+from graphstore.formats.onnx.tensors import SKELETON, Weights, bytes_of, restore
+from graphstore.formats.onnx.value_types import parse_type, type_text
+from graphstore.graph.internals import parts_of
+from graphstore.graph.once import once
+from graphstore.graph.parts import Parts
+from graphstore.system.memory import check_memory
+from graphstore.system.reporting import quoted, reason
+
+# Shape inference makes up such a name for each size that it cannot tell.
+_MADE_UP = re.compile(r"(?<=[\[,])unk__\d+(?=[],])")
+_DTYPES = {"value_float": np.float32, "value_int": np.int64, "value_string": object}
+
+
+class ModelOrigin(Origin):
+    def value_type(self, value: str, scope: int) -> str | None:
+        with stored_data(DecodeError):
+            found = self._place(scope).type_of(value)
+        if found is None:
+            return None
+        return _MADE_UP.sub(lambda m: m[0] if m[0] in self._own_sizes else "?", type_text(found))
+
+    def constant(self, value: str, node: int) -> NDArray[Any]:
+        with stored_data(DecodeError):
+            place = self._place(int(self.structure.scope_labels[node]))
+            (record,) = self.structure.nodes([node])
+            if record.kind != Kind.OP:
+                return self._array(value, place.index.initializers[record.source])
+            (operator,) = place.standalone([place.index.nodes[record.source]]).graph.node
+        attributes = [a for a in operator.attribute if "value" in a.name]
+        if operator.domain not in STANDARD_DOMAINS or len(attributes) != 1:
+            raise _unreadable(value, "its operator is not ONNX's Constant with one value")
+        content = helper.get_attribute_value(attributes[0])
+        if isinstance(content, Initializer):
+            return self._array(value, content)
+        dtype = _DTYPES.get(attributes[0].name.removesuffix("s"))
+        if dtype is object:
+            content = np.char.decode(np.array(content, bytes), errors="backslashreplace")
+        return np.array(content, dtype)
+
+    def check_type(self, value: str, text: str) -> None:
+        try:
+            parse_type(text)
+        except ValueError as error:
+            raise InputError(
+                f"the type of {quoted(value)} cannot be {quoted(text)}: {reason(error)}\n"
+                "Write it like float[batch,?,384], int64[] for a scalar, or sequence(float[2])."
+            ) from None
+
+    def outline(self, grouping: Grouping) -> Parts:
+        with stored_data(DecodeError):
+            model = model_of(self.parts, self.structure)
+            add_functions(model, self.structure, grouping)
+            return parts_of(describe_model(model, Weights(None, self.parts.blobs)))
+
+    def _place(self, scope: int) -> Place:
+        if scope not in self._places:
+            self._places[scope] = Place(self.parts, self.structure, scope)
+        return self._places[scope]
+
+    @once
+    def _places(self) -> dict[int, Place]:
+        return {}
+
+    @once
+    def _own_sizes(self) -> set[str]:
+        """Names like those made up, which an exporter has left in the model itself."""
+        found = re.findall(rb"unk__\d+", bytes_of(self.parts.blobs[SKELETON]))
+        return {name.decode() for name in found}
+
+    def _array(self, value: str, tensor: Initializer) -> NDArray[Any]:
+        try:
+            if isinstance(tensor, TensorProto):
+                return self._dense(value, tensor)
+            return self._from_sparse(value, tensor)
+        except InputError:
+            raise
+        except (ValueError, TypeError, LookupError) as error:
+            raise _unreadable(value, f"its tensor is malformed ({reason(error)})") from None
+
+    def _dense(self, value: str, tensor: TensorProto) -> NDArray[Any]:
+        whole = TensorProto()
+        whole.CopyFrom(tensor)
+        restore(whole, self.parts.blobs)
+        if whole.data_location == TensorProto.EXTERNAL:
+            raise InputError(
+                f"the constant {quoted(value)} lies in "
+                f"{quoted(reference_of(whole).get('location'))}, which the import did not find\n"
+                "Put that file beside the model, and import it again."
+            )
+        return np.array(numpy_helper.to_array(whole))
+
+    def _from_sparse(self, value: str, tensor: SparseTensorProto) -> NDArray[Any]:
+        values, places = self._dense(value, tensor.values), self._dense(value, tensor.indices)
+        check_memory(int(np.prod(tensor.dims, dtype=float)) * values.itemsize, quoted(value))
+        dense = np.full(tensor.dims, "" if values.dtype == object else 0, values.dtype)
+        # An index is a place in the flat tensor, or a row of coordinates.
+        dense.put(
+            places if places.ndim == 1 else np.ravel_multi_index(places.T, dense.shape), values
+        )
+        return dense
+
+
+def _unreadable(value: str, fault: str) -> InputError:
+    return InputError(
+        f"the constant {quoted(value)} cannot be read: {fault}\n"
+        "Check the model with onnx.checker, and export it again."
+    )
