@@ -1,14 +1,14 @@
 """The `Dataflow` class."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from graphstore.dataflow import attrs, values
+from graphstore.dataflow import attrs, compare, values
 from graphstore.dataflow.assemble import EDGE_ATTRS, NODE_ATTRS, build_parts
 from graphstore.dataflow.expand import unused_outputs
 from graphstore.dataflow.ops import Body, Op, Port
@@ -17,13 +17,14 @@ from graphstore.dataflow.structure import KIND_NAMES, Kind, Node, Structure, sto
 from graphstore.errors import InputError
 from graphstore.graph import Graph
 from graphstore.graph.attributes import AttributesLike, Columns
-from graphstore.graph.buffers import to_arrow, to_numpy
+from graphstore.graph.buffers import to_numpy
 from graphstore.graph.graph import Changes
 from graphstore.graph.internals import resolve_node
 from graphstore.graph.metadata import metadata_text
 from graphstore.graph.once import once
 from graphstore.graph.resolve import NodeLike
 from graphstore.kernels.arrays import Ids
+from graphstore.query.pairs import Pairing, Side
 from graphstore.system.reporting import counted, quoted
 
 
@@ -164,6 +165,15 @@ class Dataflow(Graph):
         before, after = old._structure.nodes(old_nodes), self._structure.nodes(nodes)
         return {"digest": list(map(changed_facts, before, after))}
 
+    def _pairings(self, old: Side, new: Side, ignore_names: bool) -> Iterator[Pairing]:
+        return compare.pairings(old, new, ignore_names)
+
+    def _operator_counts(self, nodes: Ids) -> Counter[str]:
+        return compare.operator_counts(self, nodes)
+
+    def _changed_weights(self, nodes: Ids, old: Graph, old_nodes: Ids) -> int:
+        return compare.changed_weights(old, self, old_nodes, nodes)
+
     def __repr__(self) -> str:
         operators = counted(int(np.count_nonzero(values.is_operator(self))), "operator")
         return (
@@ -184,8 +194,7 @@ def summarise(flow: Graph) -> dict[str, Any]:
     import pyarrow.compute as pc  # Slow to import, and every load imports this module.
 
     structure = values.structure_of(flow)
-    types = pc.value_counts(structure.field("type").filter(to_arrow(structure.kinds == Kind.OP)))
-    counts = Counter({row["values"]: row["counts"] for row in types.to_pylist()})
+    counts = compare.operator_counts(flow, np.arange(flow.num_nodes))
     sized = np.flatnonzero(to_numpy(pc.match_substring(structure.field("attrs"), 'bytes":')))
     with stored_data():
         # The copies of a node at a function's call sites have one source.

@@ -1,7 +1,9 @@
 """What only the format behind a model knows: its weights' values, its types and its functions."""
 
+import json
+from collections.abc import Mapping
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +15,23 @@ from graphstore.errors import InputError
 from graphstore.graph.parts import Parts
 from graphstore.system.reporting import quoted
 
-# By the blob that an importer leaves, the module whose `origin_of` reads it. These lie in higher
-# layers, so they are only named here, and imported on use.
+# By the blob that an importer leaves, the package whose `origin_of` and `dialect` read it. These
+# lie in higher layers, so they are only named here, and imported on use.
 _READERS = {"onnx": "graphstore.formats.onnx"}
+
+
+class Dialect(NamedTuple):
+    """What a model's format adds to the meaning of its records."""
+
+    # Versions by domain: the model's, then others. `scope_opsets` says which each scope follows.
+    opsets: list[dict[str, int]]
+    scope_opsets: list[int]
+    # By the words that a diff shows, a text for some nodes.
+    facts: Mapping[str, Mapping[int, str]]
+    # Whether a caller can replace a constant that is listed among the inputs.
+    has_defaults: bool
+    # Whether the order of an operator's bodies can mean anything.
+    orders_bodies: bool
 
 
 class Origin:
@@ -46,6 +62,10 @@ class Origin:
         """The model with a function for each group, if the format has functions of its own."""
         return None
 
+    def complete(self, dialect: Dialect) -> Dialect:
+        """With what a cut takes over from the model that it was cut from."""
+        return dialect
+
 
 def origin_of(parts: Parts, structure: Structure) -> Origin:
     for blob, module in _READERS.items():
@@ -53,3 +73,19 @@ def origin_of(parts: Parts, structure: Structure) -> Origin:
             found: Origin = import_module(module).origin_of(parts, structure)
             return found
     return Origin(parts, structure)
+
+
+def dialect_of(parts: Parts, structure: Structure) -> Dialect:
+    for blob, module in _READERS.items():
+        if blob in parts.blobs:
+            found: Dialect = import_module(f"{module}.dialect").dialect_of(parts, structure)
+            return found
+    return plain_dialect(parts, structure)
+
+
+def plain_dialect(parts: Parts, structure: Structure) -> Dialect:
+    """The opsets are in the metadata, where a model that is rebuilt from operators keeps them."""
+    given = json.loads(parts.metadata).get("opsets")
+    versions = given.items() if isinstance(given, dict) else ()
+    opsets = {name: v for name, v in versions if isinstance(v, int) and abs(v) < 2**63}
+    return Dialect([opsets], [0] * len(structure.scopes), {}, True, True)

@@ -3,7 +3,7 @@
 import json
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,24 +12,26 @@ import pyarrow as pa
 from graphstore.graph import Edges, Graph
 from graphstore.graph.attributes import Columns
 from graphstore.graph.column import Column
+from graphstore.graph.graph import Changes
 from graphstore.graph.internals import parts_of
 from graphstore.kernels.arrays import Ids
 from graphstore.query.fingerprints import fingerprints
 
 # For one node or edge: the `attribute`, `old` and `new` of each difference, ready for JSON.
 Details = list[dict[str, Any]]
+# What the old graph calls some nodes of the new one.
+OldNames = Callable[[Ids], list[str]]
 
 _LONGEST_VALUE = 60
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
-def node_details(old: Graph, new: Graph, nodes: Ids) -> list[Details]:
-    """For each of the new graph's changed `nodes`."""
-    old_nodes = old.ids_of(new.names_of(nodes))
+def node_details(
+    old: Graph, new: Graph, old_nodes: Ids, nodes: Ids, behind_digests: dict[str, Changes]
+) -> list[Details]:
+    """For each changed pair. A digest says only that something changed, and its graph what."""
     before = _rows(parts_of(old).node_attrs, old_nodes)
     after = _rows(parts_of(new).node_attrs, nodes)
-    # A digest says only that something changed. The graph can say what.
-    behind_digests = new._digest_changes(nodes, old, old_nodes)
     for digest in behind_digests:
         del before[digest], after[digest]
     details = _differences(before, after, len(nodes))
@@ -40,18 +42,18 @@ def node_details(old: Graph, new: Graph, nodes: Ids) -> list[Details]:
 
 
 def edge_details(
-    old: Graph, new: Graph, edges: Ids, removed: Ids, added: Ids, changed: Ids
+    old: Graph, new: Graph, old_names: OldNames, edges: Ids, removed: Ids, added: Ids, changed: Ids
 ) -> list[Details]:
     """For each of the new graph's `edges`, which are some of all those `changed`."""
     src, dst, _ = new.find_edges(edges)
     # Each pair is looked up once, or k parallel edges would give k * k answers.
     pairs, pair_of_edge = np.unique([src, dst], axis=1, return_inverse=True)
-    found = old.edge_ids(new.names_of(pairs[0]), new.names_of(pairs[1]))
+    found = old.edge_ids(old_names(pairs[0]), old_names(pairs[1]))
     starts = np.flatnonzero(np.diff([found.src, found.dst], prepend=-1).any(axis=0))
     old_edges = found.ids[starts][pair_of_edge.ravel()]
     is_parallel = np.diff(starts, append=len(found.ids)) > 1
     if is_parallel.any():
-        former = _former_edges(old, new, pairs[:, is_parallel], removed, added, changed)
+        former = _former_edges(old, new, old_names, pairs[:, is_parallel], removed, added, changed)
         unsure = is_parallel[pair_of_edge.ravel()]
         old_edges[unsure] = [former[edge] for edge in edges[unsure].tolist()]
     before = _rows(parts_of(old).edge_attrs, old_edges)
@@ -59,29 +61,30 @@ def edge_details(
 
 
 def _former_edges(
-    old: Graph, new: Graph, ends: Ids, removed: Ids, added: Ids, changed: Ids
+    old: Graph, new: Graph, old_names: OldNames, ends: Ids, removed: Ids, added: Ids, changed: Ids
 ) -> dict[int, int]:
     """The old id of each changed edge between `ends`: a parallel one that has lost its equal."""
     names = new.names_of(ends[0]), new.names_of(ends[1])
-    kept = Counter(key for _, key in _keyed_edges(new, names, added, changed))
+    kept = Counter(key for _, key in _keyed_edges(new, names, old_names, added, changed))
     spare = defaultdict(list)
-    for edge, key in _keyed_edges(old, names, removed):
+    former_names = old_names(ends[0]), old_names(ends[1])
+    for edge, key in _keyed_edges(old, former_names, old.names_of, removed):
         kept[key] -= 1
         if kept[key] < 0:
             spare[key[:2]].append(edge)
     queues = {pair: iter(edges) for pair, edges in spare.items()}
     src, dst, ids = _only(new.edge_ids(*names), changed, True)
-    pairs = zip(new.names_of(src), new.names_of(dst), strict=True)
+    pairs = zip(old_names(src), old_names(dst), strict=True)
     return {edge: next(queues[pair]) for edge, pair in zip(ids.tolist(), pairs, strict=True)}
 
 
 def _keyed_edges(
-    g: Graph, names: tuple[list[str], list[str]], *left_out: Ids
+    g: Graph, names: tuple[list[str], list[str]], old_names: OldNames, *left_out: Ids
 ) -> Iterator[tuple[int, tuple[str, str, int]]]:
     """Each edge between the names, with a key that is equal for equal edges."""
     src, dst, ids = _only(g.edge_ids(*names), np.concatenate(left_out), False)
     hashes = fingerprints(_rows(parts_of(g).edge_attrs, ids), len(ids)).tolist()
-    keys = zip(g.names_of(src), g.names_of(dst), hashes, strict=True)
+    keys = zip(old_names(src), old_names(dst), hashes, strict=True)
     return zip(ids.tolist(), keys, strict=True)
 
 

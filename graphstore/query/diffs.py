@@ -1,29 +1,27 @@
-"""What differs between two graphs, by name."""
+"""What differs between two graphs."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
-from numpy.typing import NDArray
 
-from graphstore.graph import Adjacency, Graph
+from graphstore.errors import InputError
+from graphstore.graph import Graph
 from graphstore.graph.arguments import one_of, whole_number
-from graphstore.graph.buffers import to_arrow
-from graphstore.graph.internals import assemble, label_column, parts_of
-from graphstore.graph.names import find_labels
+from graphstore.graph.internals import assemble, parts_of
 from graphstore.graph.once import once
 from graphstore.graph.topology import layouts_disagree
-from graphstore.kernels.arrays import Ids, index_dtype_for
-from graphstore.kernels.csr import build_csr
+from graphstore.kernels.arrays import Ids
 from graphstore.kernels.gather import check_ids, take
-from graphstore.kernels.match import Fate, match_edges
+from graphstore.kernels.match import Fate
 from graphstore.pickles import stable
 from graphstore.query.components import strongly_connected_components
 from graphstore.query.details import Details, edge_details, node_details, with_details
-from graphstore.query.fingerprints import Hashes, fingerprints
+from graphstore.query.fingerprints import fingerprints
+from graphstore.query.pairs import Pairing, Side, edge_fates, ids_by_name
 from graphstore.query.paths import shortest_path
 
 _SIGNS = {"removed": "-", "added": "+", "changed": "~"}
@@ -56,6 +54,10 @@ class Diff:
     _found: _Found
     # The added edges between nodes that no edge joined before.
     _new_links: Ids
+    # The rest is for models, and an older pickle lacks it. These are the `whole` of each `Side`,
+    _wholes: tuple[Graph, Graph] | None = None
+    # and this the `Pairing`.
+    _pairing: tuple[Graph, Graph, Ids, list[dict[str, Any]]] | None = None
 
     @property
     def counts(self) -> dict[str, int]:
@@ -97,7 +99,8 @@ class Diff:
         """For each of `changed_nodes`, the `attribute`, `old` and `new` of each difference.
 
         A missing value is None, and one that JSON lacks, such as a date or NaN, is text. Between
-        two models, an operator's own attributes and a weight's type, bytes and digest count too.
+        two models, an operator's own attributes and a weight's type, bytes and digest count too,
+        as do such facts as a `position` or an `opset`.
         """
         return self._details("nodes", self._found.changed_nodes)
 
@@ -113,6 +116,32 @@ class Diff:
         Each lists its nodes once, beginning with the two ends of an added edge.
         """
         return _cycles_through(self._new, self._new_links)
+
+    @once
+    def summary(self) -> dict[str, Any] | None:
+        """What became of a model's operators and weights; None between plain graphs.
+
+        `added_operators` and `removed_operators` are counts by type, in which an operator whose
+        type changed is both. `changed_weights` is a count. `changed_opsets` lists each `domain`
+        with its `old` and `new` version, and how many `operators` that concerns.
+        """
+        (old, new), found = self._sides, self._found
+        if not (old.model or new.model):
+            return None
+        olds = old.whole_ids(self._old_ids(found.changed_nodes))
+        news = new.whole_ids(found.changed_nodes)
+        retyped, weights = np.ones(len(news), bool), 0
+        if old.model and new.model:
+            types = (parts_of(side.whole).node_attrs["op"] for side in (old, new))
+            before, after = (fingerprints({"": t}, len(t)) for t in types)
+            retyped = before[olds] != after[news]
+            weights = new.model._changed_weights(news, old.whole, olds)
+        return {
+            "added_operators": _operators(new, found.added_nodes, news[retyped]),
+            "removed_operators": _operators(old, found.removed_nodes, olds[retyped]),
+            "changed_weights": weights,
+            "changed_opsets": Pairing(*self._pairing).opsets if self._pairing else [],
+        }
 
     def lines(self, kind: str, limit: int | None = None) -> Iterator[str]:
         """A line of text for each change of one kind, which is a key of `counts`.
@@ -132,11 +161,11 @@ class Diff:
 
     def _lines(self, kind: str, ids: Ids) -> list[str]:
         fate, noun = kind.split("_")
-        g = self._old if fate == "removed" else self._new
+        side = self._sides[fate != "removed"]
         if noun == "nodes":
-            titles = g._titles(ids)
+            titles = side.whole._titles(side.whole_ids(ids))
         else:
-            titles = [f"edge {source} -> {target}" for source, target in _name_pairs(g, ids)]
+            titles = [f"edge {src} -> {dst}" for src, dst in _name_pairs(side.graph, ids)]
         if fate == "changed":
             titles = list(map(with_details, titles, self._details(noun, ids)))
         return [f"{_SIGNS[fate]} {title}" for title in titles]
@@ -144,11 +173,30 @@ class Diff:
     def _details(self, noun: str, ids: Ids) -> list[Details]:
         if not len(ids):
             return []
+        old, new = self._pairing[:2] if self._pairing else (self._old, self._new)
         if noun == "nodes":
-            return node_details(self._old, self._new, ids)
+            (before, after), old_ids = self._sides, self._old_ids(ids)
+            behind_digests = after.whole._digest_changes(
+                after.whole_ids(ids), before.whole, before.whole_ids(old_ids)
+            )
+            return node_details(old, new, old_ids, ids, behind_digests)
         found = self._found
         unequal = found.removed_edges, found.added_edges, found.changed_edges
-        return edge_details(self._old, self._new, ids, *unequal)
+        return edge_details(old, new, lambda ends: old.names_of(self._old_ids(ends)), ids, *unequal)
+
+    @property
+    def _sides(self) -> tuple[Side, Side]:
+        old, new = self._wholes or (self._old, self._new)
+        return Side(self._old, old), Side(self._new, new)
+
+    def _old_ids(self, nodes: Ids) -> Ids:
+        """Of nodes that both graphs have."""
+        if self._pairing is None:
+            return self._old.ids_of(self._new.names_of(nodes))
+        new_ids = Pairing(*self._pairing).new_ids
+        old_ids = np.empty(self._new.num_nodes + 1, np.int64)
+        old_ids[new_ids] = np.arange(len(new_ids))
+        return old_ids[nodes]
 
     def __bool__(self) -> bool:
         return any(self.counts.values())
@@ -158,11 +206,16 @@ class Diff:
         return f"<Diff: {', '.join(changes) or 'equal'}>"
 
 
-def diff(old: Graph, new: Graph) -> Diff:
+def diff(old: Graph, new: Graph, *, ignore_names: bool = False) -> Diff:
     """Compare two graphs by their names, whatever the order of their nodes and edges.
 
     Parallel edges count: equal ones pair up first, then the others as changed, and any left over
     are added or removed. Attributes are compared by value, and metadata is not compared.
+
+    Two models also differ in whatever changes what they compute or expose, such as an opset or the
+    position of an input. With `ignore_names` their nodes are matched by structure, and only the
+    names of their own inputs and outputs count. What was removed then has its old name, and the
+    rest its new one.
 
     >>> import graphstore as gs
     >>> old = gs.Graph.from_names(["app", "db"], ["db", "log"])
@@ -170,8 +223,30 @@ def diff(old: Graph, new: Graph) -> Diff:
     >>> changes.removed_nodes, changes.added_edges, changes.new_cycles
     (['log'], [('db', 'app')], [['db', 'app']])
     """
+    return compare(Side.of(old), Side.of(new), ignore_names)
+
+
+def compare(old: Side, new: Side, ignore_names: bool = False) -> Diff:
+    """`diff`, for graphs that may be parts of models."""
+    graphs, wholes = (old.graph, new.graph), (old.whole, new.whole)
+    for graph in graphs:
+        parts_of(graph)  # It raises for what is no graph.
+    if old.model and new.model:
+        for pairing in new.model._pairings(old, new, ignore_names):
+            if found := Diff(*graphs, *_differences(*pairing[:3]), wholes, pairing[:]):
+                break
+        return found
+    if ignore_names:
+        raise InputError(
+            f"the {'new' if old.model else 'old'} graph is not a model, so only its names can "
+            "match its nodes\nLeave out ignore_names (--ignore-names), or compare two models "
+            "without collapsing them."
+        )
+    return Diff(*graphs, *_differences(*graphs, ids_by_name(*graphs)), wholes)
+
+
+def _differences(old: Graph, new: Graph, new_ids: Ids) -> tuple[_Found, Ids]:
     old_parts, new_parts = parts_of(old), parts_of(new)
-    new_ids = _new_ids(old, new)
     kept, removed = np.flatnonzero(new_ids >= 0), np.flatnonzero(new_ids < 0)
     is_added, is_changed = np.ones(new.num_nodes, bool), np.zeros(new.num_nodes, bool)
     is_added[new_ids[kept]] = False
@@ -179,7 +254,7 @@ def diff(old: Graph, new: Graph) -> Diff:
     after = fingerprints(new_parts.node_attrs, new.num_nodes)[new_ids[kept]]
     is_changed[new_ids[kept]] = before != after
 
-    old_fates, new_fates = _fates(old, new, new_ids)
+    old_fates, new_fates = edge_fates(old, new, new_ids)
     found = _Found(
         np.flatnonzero(is_added),
         removed,
@@ -188,16 +263,16 @@ def diff(old: Graph, new: Graph) -> Diff:
         old_fates.edges(Fate.EXTRA, Fate.ALONE),
         new_fates.edges(Fate.CHANGED, Fate.CHANGED),
     )
-    return Diff(old, new, found, new_fates.edges(Fate.ALONE, Fate.ALONE))
+    return found, new_fates.edges(Fate.ALONE, Fate.ALONE)
 
 
 def origins(old: Graph, new: Graph) -> tuple[Ids, Ids]:
-    """For each node and each edge of `new`, the id of the one that `diff` pairs it with, or -1."""
-    new_ids = _new_ids(old, new)
+    """For each node and each edge of `new`, the id of the one of that name in `old`, or -1."""
+    new_ids = ids_by_name(old, new)
     nodes, edges = (np.full(size, -1, new_ids.dtype) for size in (new.num_nodes, new.num_edges))
     kept = np.flatnonzero(new_ids >= 0)
     nodes[new_ids[kept]] = kept
-    before, after = _fates(old, new, new_ids)
+    before, after = edge_fates(old, new, new_ids)
     for fate in (Fate.SAME, Fate.CHANGED):
         paired, sources = (side.edge_ids[side.fates == fate] for side in (after, before))
         check_ids(paired, new.num_edges)
@@ -206,48 +281,11 @@ def origins(old: Graph, new: Graph) -> tuple[Ids, Ids]:
     return nodes, edges
 
 
-def _new_ids(old: Graph, new: Graph) -> Ids:
-    """The new id of each old node, or -1."""
-    dtype = index_dtype_for(old.num_nodes + new.num_nodes, max(old.num_edges, new.num_edges))
-    labels = label_column(old)
-    if labels is None:
-        labels = to_arrow(np.arange(old.num_nodes, dtype=np.int64))
-    return find_labels(parts_of(new).names, new.num_nodes, pa.chunked_array([labels]), dtype)
-
-
-class _Fates(NamedTuple):
-    """What became of each entry of a CSR."""
-
-    fates: NDArray[np.uint8]
-    edge_ids: Ids
-
-    def edges(self, first: Fate, last: Fate) -> Ids:
-        ids = np.sort(self.edge_ids[(self.fates >= first) & (self.fates <= last)])
-        if len(ids) and not 0 <= ids[0] <= ids[-1] < len(self.fates):
-            raise layouts_disagree()
-        return ids
-
-
-def _fates(old: Graph, new: Graph, new_ids: Ids) -> tuple[_Fates, _Fates]:
-    removed, new_ids = np.flatnonzero(new_ids < 0), new_ids.copy()
-    num_nodes = new.num_nodes + len(removed)
-    new_ids[removed] = np.arange(new.num_nodes, num_nodes)
-    if np.array_equal(new_ids, np.arange(len(new_ids))):
-        old_rows = old.csr()
-    else:
-        src, dst = (take(new_ids, ends) for ends in old.coo())
-        old_rows = Adjacency(*build_csr(src, dst, num_nodes))
-    has_attrs = bool(parts_of(old).edge_attrs or parts_of(new).edge_attrs)
-
-    def side(g: Graph, rows: Adjacency) -> tuple[Ids, Ids, Hashes]:
-        hashes = np.empty(0, np.uint64)
-        if has_attrs:
-            hashes = take(fingerprints(parts_of(g).edge_attrs, g.num_edges), rows.edge_ids)
-        indptr, indices = (array.astype(new_ids.dtype, copy=False) for array in rows[:2])
-        return indptr, indices, hashes
-
-    old_fates, new_fates = match_edges(*side(old, old_rows), *side(new, new.csr()))
-    return _Fates(old_fates, old_rows.edge_ids), _Fates(new_fates, new.csr().edge_ids)
+def _operators(side: Side, nodes: Ids, more: Ids) -> dict[str, int]:
+    """Counts by type, the most frequent first. `more` are ids in the whole model already."""
+    ids = np.append(side.whole_ids(nodes), more)
+    counts = side.model._operator_counts(ids) if side.model else Counter()
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
 
 
 def _name_pairs(g: Graph, edges: Ids) -> list[tuple[str, str]]:

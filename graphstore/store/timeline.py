@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, groupby
 
 from graphstore.errors import InputError
-from graphstore.query.diffs import Diff, diff
+from graphstore.query.diffs import Diff, compare
 from graphstore.query.many import Choice, empty_graph, met_in, say_once
+from graphstore.query.pairs import Side
 from graphstore.store.catalog import Catalog, queries
 from graphstore.store.catalog.queries import VersionRow
 from graphstore.store.load import load_each
@@ -58,18 +59,18 @@ def _check_mentions(
 def _differences(
     catalog: Catalog, rows: Sequence[VersionRow], shown: Collection[str], choice: Choice
 ) -> Iterator[tuple[Version, Diff]]:
-    before = empty_graph()
+    before = Side.of(empty_graph())
     said: set[Remark] = set()
     with progress("comparing versions", len(rows)) as advance:
         for row, graph in load_each(catalog, rows):
             try:
                 with holding_remarks() as remarks:
-                    after = choice.apply(graph)
+                    after = Side.of(choice.apply(graph), graph)
             except InputError as error:
                 raise met_in(row.version.ref, error) from None
             say_once(remarks, said)
             advance(1)
-            found = diff(before, after) if row.version.uid in shown else None
+            found = compare(before, after) if row.version.uid in shown else None
             if found:
                 yield row.version, found
             # The diff would keep a third graph alive while the next is loaded.

@@ -133,8 +133,11 @@ def _print_changes(
 @argument("old", "OLD", help="A stored graph or a file.", shell_complete=complete_graphs)
 @argument("new", "NEW", help="Another, to compare with it.", shell_complete=complete_graphs)
 @option("--limit", metavar="N", type=integer(least=0), help="Show at most N changes of each kind.")
+@option("--ignore-names", help="Match two models by structure, whatever their inner names.")
 @options.lookup
-def diff(old: str, new: str, limit: int | None, lookup: Lookup, as_json: bool) -> None:
+def diff(
+    old: str, new: str, limit: int | None, ignore_names: bool, lookup: Lookup, as_json: bool
+) -> None:
     """Show what differs between two graphs, and which cycles are new.
 
     Nodes and edges are matched by name, whatever their order. Exits with 1 if anything differs. A
@@ -147,23 +150,28 @@ def diff(old: str, new: str, limit: int | None, lookup: Lookup, as_json: bool) -
     (before, old_version), (after, new_version) = lookup.resolve_all(old, new)
     old, new = (v.ref if v else ref for v, ref in ((old_version, old), (new_version, new)))
     with progress("Comparing"):
-        changes = gs.diff(before, after)
-        summary = _summary(changes)
+        changes = gs.diff(before, after, ignore_names=ignore_names)
+        summary = "\n".join([_summary(changes), *_model_summary(changes)])
     if as_json:
         print_json(_diff_json(old, new, changes))
     elif changes:
         print_lines([f"--- {old}", f"+++ {new}"])
         print_lines(_diff_lines(changes, limit, "a pipe without --limit"))
-    if before.metadata != after.metadata:
+    # Opsets are in the metadata too, and they do count.
+    told = {"opsets": None} if changes.summary and changes.summary["changed_opsets"] else {}
+    if {**before.metadata, **told} != {**after.metadata, **told}:
         note("the graphs' metadata differs, which does not count; 'graphstore info' shows it")
     if changes:
         raise BadNews(summary)
-    note(f"{quoted(old)} and {quoted(new)} have the same nodes, edges and attributes")
+    but = ", apart from inner names" if ignore_names else ""
+    note(f"{quoted(old)} and {quoted(new)} have the same nodes, edges and attributes{but}")
 
 
 def _diff_json(old: str | None, new: str, changes: gs.Diff) -> dict[str, Any]:
     keys = ["counts", *changes.counts, "node_details", "edge_details", "new_cycles"]
     found = {key: getattr(changes, key) for key in keys}
+    if changes.summary:
+        found["summary"] = changes.summary
     return {"old": old, "new": new, "equal": not changes, **found}
 
 
@@ -190,6 +198,22 @@ def _summary(changes: gs.Diff) -> str:
     if changes.new_cycles:
         parts.append(counted(len(changes.new_cycles), "new cycle"))
     return ", ".join(parts)
+
+
+def _model_summary(changes: gs.Diff) -> Iterator[str]:
+    """`operators added: 2 Relu, 1 Conv`, and such lines."""
+    if not (summary := changes.summary):
+        return
+    for fate in "removed", "added":
+        if types := summary[f"{fate}_operators"]:
+            yield f"operators {fate}: {', '.join(f'{n:,} {name}' for name, n in types.items())}"
+    if summary["changed_weights"]:
+        yield f"{counted(summary['changed_weights'], 'weight')} changed"
+    for change in summary["changed_opsets"]:
+        domain = f" of {quoted(change['domain'])}" if change["domain"] else ""
+        old, new = ("none" if change[side] is None else change[side] for side in ("old", "new"))
+        operators = counted(change["operators"], "operator")
+        yield f"opset{domain} {old} => {new} for {operators}, listed once for each type"
 
 
 @section.command(

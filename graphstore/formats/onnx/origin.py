@@ -1,6 +1,7 @@
 """A model's answers that lie in its skeleton: the types of its values, and its constants."""
 
 import re
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,16 @@ from numpy.typing import NDArray
 from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
 
 from graphstore.dataflow.group import Grouping
-from graphstore.dataflow.origin import Origin
-from graphstore.dataflow.structure import Kind, stored_data
+from graphstore.dataflow.origin import Dialect, Origin
+from graphstore.dataflow.structure import Kind, Node, stored_data
 from graphstore.errors import InputError
 from graphstore.formats.onnx.cut import model_of
+from graphstore.formats.onnx.dialect import digest_with_weights
 from graphstore.formats.onnx.external import reference_of
 from graphstore.formats.onnx.functions import add_functions
-from graphstore.formats.onnx.index import STANDARD_DOMAINS, Initializer
+from graphstore.formats.onnx.index import STANDARD_DOMAINS, Initializer, graphs_of
 from graphstore.formats.onnx.place import Place
-from graphstore.formats.onnx.reader import describe_model
+from graphstore.formats.onnx.reader import describe_model, opsets_of, plain_attributes
 from graphstore.formats.onnx.tensors import SKELETON, Weights, bytes_of, restore
 from graphstore.formats.onnx.value_types import parse_type, type_text
 from graphstore.graph.internals import parts_of
@@ -71,6 +73,38 @@ class ModelOrigin(Origin):
             model = model_of(self.parts, self.structure)
             add_functions(model, self.structure, grouping)
             return parts_of(describe_model(model, Weights(None, self.parts.blobs)))
+
+    def complete(self, dialect: Dialect) -> Dialect:
+        facts = defaultdict(dict, {name: dict(texts) for name, texts in dialect.facts.items()})
+        structure = self.structure
+        inputs = structure.of_kind(0, Kind.INPUT).tolist()
+        for node, record in zip(inputs, structure.nodes(inputs), strict=True):
+            found = self.value_type(record.outputs[0], 0)
+            if found and found != record.type:
+                facts["inferred type"][node] = found
+        with stored_data(DecodeError):
+            place = self._place(0)
+            if place.blocks()[0].number:  # It lay in a function.
+                outside = np.array(dialect.scope_opsets)[structure.scope_labels] == 0
+                nodes = np.flatnonzero(outside & (structure.kinds == Kind.OP)).tolist()
+                for node, record in zip(nodes, structure.nodes(nodes), strict=True):
+                    for name, given in self._arguments(place, record).items():
+                        facts[f"{name} of the call"][node] = given
+            opsets = [opsets_of(place.standalone([])), *dialect.opsets[1:]]
+        return dialect._replace(opsets=opsets, facts=facts)
+
+    def _arguments(self, place: Place, record: Node) -> dict[str, str]:
+        """What the call round a cut gives for the attributes that an operator refers to."""
+        if '"ref"' not in record.attrs:
+            return {}
+        node = place.index.nodes[record.source]
+        names = {attribute.name for attribute in node.attribute if attribute.ref_attr_name}
+        (filled,) = place.standalone([node]).graph.node
+        given = [attribute for attribute in filled.attribute if attribute.name in names]
+        values = plain_attributes(given, Weights(None, self.parts.blobs), [])
+        for name, graph in graphs_of(given):
+            values[name] = digest_with_weights([graph.SerializeToString()], self.parts.blobs)
+        return {name: repr(value) for name, value in values.items()}
 
     def _place(self, scope: int) -> Place:
         if scope not in self._places:

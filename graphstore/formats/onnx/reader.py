@@ -53,7 +53,7 @@ def describe_model(model: ModelProto, weights: Weights) -> Dataflow:
             advance(len(block.nodes))
     metadata = {
         "ir_version": model.ir_version,
-        "opsets": _opsets(model),
+        "opsets": opsets_of(model),
         "producer": f"{text(model.producer_name)} {text(model.producer_version)}".strip(),
     }
     blobs = {SKELETON: blob_of(model.SerializeToString()), **weights.blobs}
@@ -64,14 +64,14 @@ def _domain(name: str) -> str:
     return "" if name in STANDARD_DOMAINS else text(name)
 
 
-def _opsets(holder: ModelProto | FunctionProto) -> dict[str, int]:
+def opsets_of(holder: ModelProto | FunctionProto) -> dict[str, int]:
     return {_domain(opset.domain): opset.version for opset in holder.opset_import}
 
 
 def _check_domains(model: ModelProto, label: str) -> None:
     """The operator sets follow the graph in the file, so one that is cut short may lack some."""
     used = {_domain(node.domain) for node in model.graph.node}
-    missing = used - _opsets(model).keys() if model.opset_import else set()
+    missing = used - opsets_of(model).keys() if model.opset_import else set()
     if "" in missing:
         raise not_a_model(label, "it does not import the standard operator set, which it uses")
     if missing:
@@ -132,7 +132,7 @@ class _Describer:
         return constants, origins
 
     def _function_defaults(self, function: FunctionProto) -> dict[str, Any]:
-        defaults = _plain_attributes(function.attribute_proto, self._weights, [])
+        defaults = plain_attributes(function.attribute_proto, self._weights, [])
         for name, graph in graphs_of(function.attribute_proto):
             defaults[name] = {"digest": blake3(graph.SerializeToString()).hexdigest(16)}
         return defaults
@@ -140,7 +140,7 @@ class _Describer:
     def _op(self, number: int, children: list[Block], may_claim: bool) -> Op:
         node, home = self._index.nodes[number], self._index.homes[number]
         claims: list[str] = []
-        attrs = _plain_attributes(node.attribute, self._weights, claims)
+        attrs = plain_attributes(node.attribute, self._weights, claims)
         bodies = [(child.name, self.bodies[child.number]) for child in children]
         if callee := self._index.callee(node):
             rule, claims = "onnx_function", []
@@ -177,9 +177,9 @@ class _Describer:
         shaping = ("body", "then_branch", "else_branch", "num_scan_inputs")
         if any(a.ref_attr_name and a.name in shaping for a in node.attribute):
             return "none"
-        opsets = _opsets(self._index.model)
+        opsets = opsets_of(self._index.model)
         if isinstance(root := home.enclosing()[-1].proto, FunctionProto):
-            opsets |= _opsets(root)
+            opsets |= opsets_of(root)
         if node.op_type == "Scan" and opsets.get("", 1) <= _LAST_OPSET_WITH_BATCHED_SCAN:
             return "onnx_scan8"
         return _RULES[node.op_type]
@@ -193,7 +193,7 @@ class _Describer:
         ]
 
 
-def _plain_attributes(
+def plain_attributes(
     attributes: Iterable[AttributeProto], weights: Weights, claims: list[str]
 ) -> dict[str, Any]:
     """Graphs are left out, since they become bodies. Tensors are described and taken out."""
