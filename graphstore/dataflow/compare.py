@@ -26,14 +26,16 @@ from graphstore.query.pairs import Pairing, Side, ids_by_name
 
 def pairings(old: Side, new: Side, ignore_names: bool) -> Iterator[Pairing]:
     """What to compare. A later one is tried only if the one before shows no difference."""
-    models = Facts(old.whole), Facts(new.whole)
-    unordered = models[0].unlisted_inputs() & models[1].unlisted_inputs()
-    facts = [model.columns(unordered) for model in models]
-    yield _pairing((old, new), models, facts, ignore_names)
-    # Last, or one changed stride would show again in the type of every value after it.
-    if all(model.has_inner_types for model in models):
-        facts = [f | {"output types": m.output_types()} for f, m in zip(facts, models, strict=True)]
+    with stored_data():
+        models = Facts(old.whole), Facts(new.whole)
+        unordered = models[0].unlisted_inputs() & models[1].unlisted_inputs()
+        facts = [model.columns(unordered) for model in models]
         yield _pairing((old, new), models, facts, ignore_names)
+        # Last, or one changed stride would show again in the type of every value after it.
+        if all(model.has_inner_types for model in models):
+            for model, columns in zip(models, facts, strict=True):
+                columns["output types"] = model.output_types()
+            yield _pairing((old, new), models, facts, ignore_names)
 
 
 def _pairing(

@@ -5,6 +5,7 @@ These are worked out from the records, so they hold for a model that any release
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from graphstore.dataflow.ops import Body
+from graphstore.dataflow.ops import Body, Op
 from graphstore.dataflow.origin import Dialect, dialect_of
 from graphstore.dataflow.rules import VARIABLE_TYPES, rule_of, variable_of
 from graphstore.dataflow.structure import INNER_TYPES, Kind, stored_data
@@ -40,12 +41,12 @@ class Facts:
         is_op, is_default = self._kinds == Kind.OP, self._is_input & (self._kinds == Kind.DEFAULT)
         is_fixed = np.isin(self._kinds, [Kind.CONSTANT, Kind.DEFAULT])
         return {
-            "overridable": Column(where(to_arrow(is_default), is_fixed)),
+            "overridable": Column(_where(to_arrow(is_default), is_fixed)),
             "position": self._positions(unordered),
-            "outputs": Column(where(to_arrow(np.diff(self._offsets("outputs"))), is_op)),
+            "outputs": Column(_where(to_arrow(np.diff(self._offsets("outputs"))), is_op)),
             "omitted outputs": self._omitted("outputs"),
             "omitted operands": self._omitted("inputs"),
-            "rule": Column(where(self._rules, is_op)),
+            "rule": Column(_where(self._rules, is_op)),
             "bodies": self._bodies(),
             "variable": self._shared_variables(),
             **{name: sparse_text(texts, self._size) for name, texts in self.dialect.facts.items()},
@@ -82,7 +83,7 @@ class Facts:
         return is_constant(self.structure)
 
     def owners(self) -> Ids:
-        owners = np.array([scope.owner for scope in self.structure.scopes], np.int64)
+        owners = np.array([-1, *(scope.owner for scope in self.structure.scopes[1:])], np.int64)
         return owners[self.structure.scope_labels]
 
     def roles(self) -> Column:
@@ -126,7 +127,7 @@ class Facts:
             nodes = np.flatnonzero(is_required)
             names = self.end_names().take(nodes)
             positions[nodes[_is_in(names, list(unordered))]] = -1
-        return Column(where(to_arrow(positions), positions >= 0))
+        return Column(_where(to_arrow(positions), positions >= 0))
 
     def _omitted(self, side: str) -> Column:
         offsets = self._offsets(side)
@@ -141,13 +142,13 @@ class Facts:
         structure = self.structure
         typed = np.flatnonzero(_is_in(structure.field("type"), list(VARIABLE_TYPES)))
         nodes = [*structure.owned_scopes, *typed[self._kinds[typed] == Kind.OP].tolist()]
-        stated = take_rows(structure.field("rule"), np.array(nodes, np.int64)).to_pylist()
-        rules = dict(zip(nodes, stated, strict=True))
-        # A rule asks only whether there are bodies, so those need not be built.
-        shells = dict.fromkeys(range(len(structure.scopes)), Body([]))
-        unstated = [node for node, rule in rules.items() if not rule]
-        found = map(rule_of, structure.ops(unstated, shells))
-        return rules | dict(zip(unstated, found, strict=True))
+        rows = np.array(nodes, np.int64)
+        types, rules = (take_rows(structure.field(f), rows).to_pylist() for f in ("type", "rule"))
+        default = cache(_default_rule)
+        return {
+            node: rule or default(op_type, node in structure.owned_scopes)
+            for node, op_type, rule in zip(nodes, types, rules, strict=True)
+        }
 
     @once
     def _rules(self) -> pa.Array:
@@ -155,7 +156,7 @@ class Facts:
 
         stated = self.structure.field("rule")
         special = sparse_text(self._special, self._size).arrow()
-        return pc.coalesce(special, where(stated, ~_is_in(stated, [""])), text_array(["none"])[0])
+        return pc.coalesce(special, _where(stated, ~_is_in(stated, [""])), text_array(["none"])[0])
 
     def _bodies(self) -> Column:
         """In their order, where that is what tells them apart."""
@@ -178,7 +179,7 @@ class Facts:
         return sparse_text(shared, self._size)
 
 
-def where(values: pa.Array, valid: Mask) -> pa.Array:
+def _where(values: pa.Array, valid: Mask) -> pa.Array:
     """With nulls in the other rows."""
     return take_rows(values, np.arange(len(values)), valid)
 
@@ -196,9 +197,13 @@ def sparse_text(texts: Mapping[int, str], size: int) -> Column:
     return sparse(text_array(list(texts.values()), "backslashreplace"), texts, size)
 
 
+def _default_rule(op_type: str, has_bodies: bool) -> str:
+    return rule_of(Op("", op_type, bodies={"body": Body([])} if has_bodies else None))
+
+
 def _lists(items: pa.Array, counts: NDArray[Any], valid: Mask) -> Column:
     offsets = to_arrow(np.append(0, np.cumsum(counts)).astype(np.int32))
-    return Column(where(pa.ListArray.from_arrays(offsets, items), valid))
+    return Column(_where(pa.ListArray.from_arrays(offsets, items), valid))
 
 
 def _is_in(texts: pa.Array, choices: list[str]) -> Mask:

@@ -98,7 +98,7 @@ class _Surroundings:
         self._nodes = np.arange(len(both.labels), dtype=np.int64)
         self._graph = assemble(len(both.labels), both.src, both.dst)
 
-    def one_step(self, way: int, own: Hashes, theirs: Hashes) -> Hashes:
+    def _one_step(self, way: int, own: Hashes, theirs: Hashes) -> Hashes:
         hashes = np.empty_like(own)
         spread(self._links, way, self._nodes, own, theirs, hashes)
         return hashes
@@ -106,7 +106,7 @@ class _Surroundings:
     def close_and_far(self, way: int, own: Hashes) -> Iterator[Hashes]:
         hashes = own
         for distance in range(1, _FAR + 1):
-            hashes = self.one_step(way, own, hashes)
+            hashes = self._one_step(way, own, hashes)
             if distance in (_CLOSE, _FAR):
                 yield hashes
 
@@ -119,7 +119,7 @@ class _Surroundings:
         return hashes
 
     @once
-    def is_varying(self) -> NDArray[np.bool_]:
+    def _is_varying(self) -> NDArray[np.bool_]:
         """Of the nodes that depend on more than constants."""
         has_source = np.diff(self._links.indptr)[_BACK :: len(_WAYS)] > 0
         starts = np.flatnonzero(~has_source & ~self._both.is_fixed)
@@ -127,11 +127,16 @@ class _Surroundings:
         is_varying[descendants(self._graph, starts, include_start=True)] = True
         return is_varying
 
+    def gap(self, before: Hashes, after: Hashes) -> Hashes:
+        """Of both sides, without the node's own attributes and weights."""
+        earlier = self._one_step(_BACK, self._both.sorts, before * self._is_varying)
+        return earlier + self._one_step(_FORWARD, self._both.sorts, after)
+
     def weights(self) -> Hashes:
-        """Of each node's other operands, which tell repeated blocks apart."""
+        """Of each node's operands that follow from constants, which tell repeated blocks apart."""
         both = self._both
         contents = next(self.close_and_far(_BACK, both.labels))
-        hashes, edges = np.zeros_like(contents), ~self.is_varying[both.src]
+        hashes, edges = np.zeros_like(contents), ~self._is_varying[both.src]
         np.add.at(hashes, both.dst[edges], contents[both.src[edges]])
         return hashes
 
@@ -148,33 +153,39 @@ def _plan(both: Sketch, links: _Links) -> tuple[Hashes, NDArray[np.int64]]:
     # The same without attributes and weights, as after training.
     close_form_before, form_before = around.close_and_far(_BACK, sorts)
     close_form_after, form_after = around.close_and_far(_FORWARD, sorts)
-    # Everything but the node's own attributes and weights.
-    gap = around.one_step(_BACK, sorts, before * around.is_varying)
-    gap += around.one_step(_FORWARD, sorts, after)
+    gap, close_gap = around.gap(before, after), around.gap(close_before, close_after)
     twin, form = all_before + all_after, form_before + form_after
     beside = How.BACK | How.FORWARD
     narrow, anywhere = beside | How.NARROW, beside | How.INSIDE
 
-    def skips(earlier: Hashes, later: Hashes) -> list[tuple[Hashes, How]]:
+    short, long = How.SKIP | How.NARROW, How.SKIP
+
+    def skips(earlier: Hashes, later: Hashes, how: How) -> list[tuple[Hashes, How]]:
         """Past an edit, only what lies further on is as it was."""
-        return [(earlier, How.BACK | How.SKIP), (later, How.FORWARD | How.SKIP)]
+        return [(earlier, How.BACK | how), (later, How.FORWARD | how)]
 
     steps = [
         (sorts * both.is_end, How.INSIDE),
-        *((key, narrow) for key in (twin, all_before, all_after, before, after, gap)),
-        *skips(before, after),
-        *((key, anywhere) for key in (twin, all_before, all_after, before, after)),
-        *((key, narrow) for key in (close_before, close_after)),
+        # Up to the first edit from either end.
+        *((key, how) for how in (narrow, anywhere) for key in (twin, all_before, all_after)),
+        # Between edits. A skip comes only once the pairs have grown right up to one.
+        *((key, narrow) for key in (before, after, gap, close_before, close_after, close_gap)),
+        *skips(before, after, short),
+        *((key, anywhere) for key in (before, after)),
+        *skips(close_before, close_after, short),
         *((key, anywhere) for key in (close_before + close_after, weighted)),
+        *skips(before, after, long),
+        # Where much has changed.
         *((key, narrow) for key in (form, form_before, form_after)),
-        *skips(close_before, close_after),
-        *skips(form_before, form_after),
         *((key, narrow) for key in (close_form_before, close_form_after)),
-        *skips(close_form_before, close_form_after),
+        *skips(form_before, form_after, short),
+        *skips(close_form_before, close_form_after, short),
+        *skips(form_before, form_after, long),
         *((key, beside | How.CONTEXT) for key in (labels, sorts)),
         *((key, beside) for key in (labels, form, sorts)),
-        *skips(labels, labels),
-        *skips(sorts, sorts),
+        *skips(labels, labels, long),
+        *skips(sorts, sorts, long),
+        # Duplicates, and dead code.
         (twin, anywhere | How.GUESS | How.CONTEXT),
         *((key, anywhere | How.GUESS) for key in (twin, all_before, all_after, form)),
         *((key, beside | How.GUESS) for key in (labels, sorts)),

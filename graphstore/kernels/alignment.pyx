@@ -21,7 +21,7 @@ cpdef enum How:
     BACK = 1
     FORWARD = 2
     INSIDE = 4
-    # Only where there are few neighbours: among thousands, two will agree by chance.
+    # Only among few neighbours, or for a SKIP a few edges on: of many, two will agree by chance.
     NARROW = 8
     # Pair just the nearest two nodes that agree, which need not be neighbours.
     SKIP = 16
@@ -34,6 +34,7 @@ cdef enum:
     NONE = -1
     FEW = 16
     MOST_SKIPPED = 96
+    SHORT_SKIP = 4
 
 cdef struct Run:
     Entry* start
@@ -203,9 +204,12 @@ cdef class _Aligner:
         """Sorted by key. The rank is the distance for a SKIP, else any context."""
         cdef int64_t how = self.steps[step, 1], count, kept = 0, at, owner
         cdef Entry entry
-        count = self.nearby(node, way, room) if how & SKIP else self.adjacent(node, way, room)
-        if how & NARROW and count > FEW:
-            count = 0
+        if how & SKIP:
+            count = self.nearby(node, way, SHORT_SKIP if how & NARROW else MOST_SKIPPED, room)
+        else:
+            count = self.adjacent(node, way, room)
+            if how & NARROW and count > FEW:
+                count = 0
         for at in range(count):
             entry = room[at]
             owner = self.others[self.indptr[WAYS * entry.node + OWNER]]
@@ -228,7 +232,7 @@ cdef class _Aligner:
                 count += 1
         return count
 
-    cdef int64_t nearby(self, int64_t node, int64_t way, Entry* room) noexcept:
+    cdef int64_t nearby(self, int64_t node, int64_t way, int64_t reach, Entry* room) noexcept:
         """Breadth first through unpaired nodes, as far as whole rows fit."""
         cdef int64_t count = 0, done = 0, distance = 0, slot, first, last, other
         self.searches += 1
@@ -240,7 +244,7 @@ cdef class _Aligner:
                     if self.partners[other] == NONE and self.seen[other] != self.searches:
                         self.seen[other], room[count] = self.searches, Entry(0, distance + 1, other)
                         count += 1
-            if done == count:
+            if done == count or room[done].rank == reach:
                 return count
             node, distance = room[done].node, room[done].rank
             done += 1
@@ -256,15 +260,18 @@ cdef inline Run take_run(Run* entries, uint64_t key) noexcept:
 cdef int64_t narrow_to_nearest(Run* olds, Run* news) noexcept:
     """Start both runs at the cheapest pair, and return its cost; 0 if there is none or a tie.
 
-    Unequal distances cost more, or a repeated block would be paired with its next copy.
+    The cost follows the nodes skipped. Skipping far more on one side costs extra, or a repeated
+    block would be paired with a later copy.
     """
     cdef Entry* these = olds.start
     cdef Entry* those = news.start
-    cdef int64_t num_old = olds.stop - these, num_new = news.stop - those, least = 0, cost, i, j
+    cdef int64_t num_old = olds.stop - these, num_new = news.stop - those
+    cdef int64_t least = 0, lead, cost, i, j
     cdef bint is_tie = False
     for i in range(num_old):
         for j in range(num_new):
-            cost = 4 * max(these[i].rank, those[j].rank) - 3 * min(these[i].rank, those[j].rank)
+            lead = max(these[i].rank - those[j].rank, those[j].rank - these[i].rank)
+            cost = 2 * (these[i].rank + those[j].rank) + lead + 4 * max(lead + 1 - SHORT_SKIP, 0)
             if not least or cost < least:
                 least, is_tie, olds.start, news.start = cost, False, these + i, those + j
             elif cost == least:

@@ -267,7 +267,7 @@ def _differences(old: Graph, new: Graph, new_ids: Ids) -> tuple[_Found, Ids]:
 
 
 def origins(old: Graph, new: Graph) -> tuple[Ids, Ids]:
-    """For each node and each edge of `new`, the id of the one of that name in `old`, or -1."""
+    """For each node and each edge of `new`, the id of its match by name in `old`, or -1."""
     new_ids = ids_by_name(old, new)
     nodes, edges = (np.full(size, -1, new_ids.dtype) for size in (new.num_nodes, new.num_edges))
     kept = np.flatnonzero(new_ids >= 0)

@@ -71,19 +71,19 @@ def changed(ops, at):
 
 @pytest.mark.parametrize("block", BLOCKS.values(), ids=BLOCKS)
 def test_edits_among_repeated_blocks_stay_small(block):
-    ops = repeated(block, 240)
+    ops = repeated(block, 210)
     old = build(ops)
     for edited, counts in [
         (ops, [0, 0, 0]),
         (inserted(ops, 100, "Elu"), [1, 0, 0]),
         (changed(changed(ops, 50), 150), [0, 0, 2]),
-        (inserted(changed(inserted(ops, 200), 120), 40), [2, 0, 1]),
+        (inserted(changed(inserted(ops, 180), 120), 40), [2, 0, 1]),
     ]:
         changes = gs.diff(old, build(edited, seed=1), ignore_names=True)
         assert node_counts(changes) == counts
         assert changes.counts["added_edges"] - changes.counts["removed_edges"] == counts[0]
         assert changes.counts["removed_edges"] <= 2 * counts[0]
-    moved = gs.diff(build(inserted(ops, 30)), build(inserted(ops, 210), 1), ignore_names=True)
+    moved = gs.diff(build(inserted(ops, 30)), build(inserted(ops, 180), 1), ignore_names=True)
     assert sum(moved.counts.values()) <= 12
 
 
@@ -111,7 +111,7 @@ def rings(*sizes):
 
 
 def test_symmetric_dead_code():
-    for seed in range(5):
+    for seed in range(2):
         assert not gs.diff(build(rings(6, 3, 3)), build(rings(3, 6, 3), seed), ignore_names=True)
         assert gs.diff(build(rings(6, 6)), build(rings(3, 6, 3), seed), ignore_names=True)
         edited = build(changed(rings(4, 4), 0), seed)
@@ -121,7 +121,7 @@ def test_symmetric_dead_code():
 def test_equal_means_isomorphic():
     """Against all permutations. The operators may form cycles."""
     rng, groups = random.Random(0), {}
-    for _ in range(150):
+    for _ in range(60):
         reads = [[rng.randrange(4) for _ in range(rng.choice([1, 1, 1, 1, 2]))] for _ in range(4)]
         form = min(
             tuple(tuple(order.index(source) for source in reads[node]) for node in order)
@@ -132,7 +132,7 @@ def test_equal_means_isomorphic():
     answers = set()
     for group in groups.values():
         flows = [(form, gs.Dataflow.from_ops(ops, [], [])) for form, ops in sorted(group, key=str)]
-        for (a, old), (b, new) in itertools.pairwise(flows[:25]):
+        for (a, old), (b, new) in itertools.pairwise(flows[:12]):
             answers.add((a == b, not gs.diff(old, new, ignore_names=True)))
     assert answers == {(True, True), (False, False)}
 

@@ -189,3 +189,24 @@ def test_a_model_shows_the_operator_attribute_or_weight_that_changed(run):
 def test_metadata_that_differs_is_mentioned(run):
     save(*(gs.Dataflow.from_ops([gs.Op("a", "T")], metadata={"opset": n}) for n in (17, 18)))
     assert "metadata differs" in run("diff g@1 g@2").err
+
+
+def test_models_get_a_summary_with_or_without_their_names(run):
+    def network(p, opset, *kinds):
+        values = ["x", *(f"{p}{at}" for at in range(len(kinds)))]
+        ops = [gs.Op("", k, [a], [b]) for k, a, b in zip(kinds, values, values[1:], strict=False)]
+        ops.append(gs.Op("", "Mul", [values[-1], p], ["y"]))
+        constants, metadata = {p: {"value": len(kinds)}}, {"opsets": {"": opset}}
+        return gs.Dataflow.from_ops(ops, constants=constants, metadata=metadata)
+
+    save(network("a", 11, "Neg"), network("b", 11, "Neg"), network("c", 13, "Neg", "Abs"))
+    assert "apart from inner names" in run("diff g@1 g@2 --ignore-names").err
+    assert run("diff g@1 g@3 --ignore-names", 1).err.splitlines()[1:] == [
+        "operators added: 1 Abs",
+        "1 weight changed",
+        "opset 11 => 13 for 2 operators, listed once for each type",
+    ]
+    part = run("""diff g@1 g@3 --ignore-names --only-nodes "op == 'Neg'" """, 1)
+    assert part.lines[2:] == ["~ operator c0 (Neg): opset 11 => 13"]
+    assert json.loads(run("diff g@1 g@2 --json", 1).out)["summary"]["added_operators"] == {"Neg": 1}
+    assert "is not a model" in run("diff g@1 g@2 --ignore-names --collapse op", 2).err

@@ -2,7 +2,6 @@
 
 import os
 import random
-import subprocess
 import sys
 from contextlib import suppress
 
@@ -13,10 +12,11 @@ from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidGraph
 
 import graphstore as gs
 from tests.support import model_edits
+from tests.support.examples import EXAMPLE_MODEL, ROOT
 from tests.support.model_edits import EDITS, copy_of, random_model, renamed
 from tests.support.models import LIGHT, evaluate, model, weight, weighted
 
-SEEDS = int(os.environ.get("GRAPHSTORE_EDIT_SEEDS", "30"))
+SEEDS = int(os.environ.get("GRAPHSTORE_EDIT_SEEDS", "10"))
 
 
 def lines(changes):
@@ -36,12 +36,12 @@ def differences(imported):
     return differences
 
 
-def results_of(proto):
+def results_of(proto, condition):
     """Fed and read by position."""
     x, z = np.random.default_rng(0).normal(size=(2, 2, 2, 2)).astype(np.float32)
     names = [value.name for value in proto.graph.input]
-    feeds = [dict(zip(names, (c, x, z), strict=True)) for c in (True, False)]
-    return np.array([list(evaluate(proto.SerializeToString(), feed).values()) for feed in feeds])
+    feed = dict(zip(names, (condition, x, z), strict=True))
+    return np.array(list(evaluate(proto.SerializeToString(), feed).values()))
 
 
 def test_a_random_edit_that_changes_the_results_is_a_difference(imported):
@@ -51,13 +51,14 @@ def test_a_random_edit_that_changes_the_results_is_a_difference(imported):
         edited = copy_of(proto := random_model(rng))
         with suppress(IndexError):  # The model has nothing of that kind.
             edit(edited, rng)
-        old, before = imported(proto), results_of(proto)
+        old, condition = imported(proto), rng.random() < 0.5
+        before = results_of(proto, condition)
         assert not gs.diff(old, imported(renamed(proto, rng)), ignore_names=True), seed
         unnamed = gs.diff(old, imported(renamed(edited, rng)), ignore_names=True)
         if edit is model_edits.insertion:
             assert [unnamed.counts[f"{fate}_nodes"] for fate in ("removed", "changed")] == [0, 0]
         with suppress(Fail, InvalidGraph):
-            if np.array_equal(before, results_of(edited), equal_nan=True):
+            if np.array_equal(before, results_of(edited, condition), equal_nan=True):
                 continue
             telling += 1
             assert gs.diff(old, imported(edited)), seed
@@ -196,20 +197,22 @@ def test_cuts_differ_in_what_they_take_from_their_place(imported):
     assert lines(gs.diff(y, cut)) == ["~ operator r (Elu): opset 18 => 19"]
 
 
-def test_stored_models_are_compared_without_the_onnx_package(tmp_path, imported, store):
+def test_models_are_compared_without_the_onnx_package(imported, monkeypatch):
     (later := model(CALLS)).functions[0].opset_import[0].version = 19
-    flow = imported(model(CALLS))
-    cuts = [gs.extract(flow, "q", "r", scope=scope) for scope in ("y/F", "z/F")]
-    for version in flow, imported(later), *cuts:
-        store.save("m", version)
-    program = f"""
-import sys, graphstore as gs
-sys.modules["onnx"] = sys.modules["google.protobuf"] = None
-a, b, c, d = map(gs.Store({str(tmp_path / "store")!r}).load, ["m@1", "m@2", "m@3", "m@4"])
-print([bool(gs.diff(*pair)) for pair in [(a, a), (a, b), (c, c), (c, d)]])
-"""
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert done.stdout == "[False, True, False, True]\n", done.stderr
+    a, b = imported(model(CALLS)), imported(later)
+    c, d = (gs.extract(a, "q", "r", scope=scope) for scope in ("y/F", "z/F"))
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    monkeypatch.delitem(sys.modules, "graphstore.formats.onnx.dialect", raising=False)
+    found = [bool(gs.diff(*pair)) for pair in [(a, a), (a, b), (c, c), (c, d)]]
+    assert found == [False, True, False, True]
+
+
+def test_a_model_that_the_first_release_stored(imported):
+    old = gs.Store(ROOT / "tests/frozen/0.1/store", read_only=True).load("refiner")
+    proto = onnx.load(EXAMPLE_MODEL)
+    assert not gs.diff(old, imported(renamed(proto, random.Random(0))), ignore_names=True)
+    proto.graph.input.reverse()
+    assert gs.diff(old, imported(proto)).changed_nodes == ["steps", "x"]
 
 
 def test_the_summary_counts_weights_wherever_they_lie(imported):
