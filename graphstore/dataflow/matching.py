@@ -54,12 +54,35 @@ def match(old: Sketch, new: Sketch) -> Ids:
     links = _links(both)
     partners = find_isomorphism(links, both.labels) if len(both.labels) == 2 * split else None
     if partners is None:
-        partners = align(links, split, *_plan(both, links))
+        partners = _best_alignment(both, links, split)
     partners = partners[: split - 1]
     # The kernels see to this, but through sums of hashes.
     is_sound = (partners >= 0) & (both.sorts[partners] == old.sorts)
     is_sound &= np.append(partners, len(both.labels) - 1)[old.owners] == both.owners[partners]
     return np.where(is_sound, partners - split, -1)
+
+
+def _best_alignment(both: Sketch, links: _Links, split: int) -> Ids:
+    """What lies before a node and what lies after it may disagree, so each gets to go first."""
+    tried, extra = [], abs(len(both.labels) - 2 * split)
+    for keys, steps in _plans(both, links, split):
+        partners = align(links, split, keys, steps)
+        nodes, edges = _losses(both, partners, split)
+        changed = np.count_nonzero((both.labels[partners] != both.labels)[partners >= split])
+        tried.append((2 * (nodes + edges) + changed, partners))
+        if nodes == 0 and edges <= extra and not (changed and extra):
+            break  # Only changes, or only plain insertions or removals.
+    return min(tried, key=lambda attempt: attempt[0])[1]
+
+
+def _losses(both: Sketch, partners: Ids, split: int) -> tuple[int, int]:
+    """How many nodes of the smaller model have no partner, and how many edges likewise."""
+    size, is_old = len(partners), both.src < split
+    ids = np.where(partners >= split, partners, np.arange(size)).astype(np.uint64)
+    keys = both.edge_labels + ids[both.src] * np.uint64(size) + ids[both.dst]
+    olds, news = keys[is_old], keys[~is_old]
+    nodes = min(split, size - split) - np.count_nonzero(partners[:split] >= 0)
+    return int(nodes), min(len(olds), len(news)) - int(np.isin(olds, news).sum())
 
 
 def _rooted(model: Sketch, first: int) -> Sketch:
@@ -141,8 +164,14 @@ class _Surroundings:
         return hashes
 
 
-def _plan(both: Sketch, links: _Links) -> tuple[Hashes, NDArray[np.int64]]:
-    """The keys and the steps of the alignment."""
+def _shared(keys: Hashes, split: int) -> Hashes:
+    """With 0 for those that only one model has, which spares a long search their sorting."""
+    olds, news = keys[:split], keys[split:]
+    return keys * np.append(np.isin(olds, news), np.isin(news, olds))
+
+
+def _plans(both: Sketch, links: _Links, split: int) -> Iterator[tuple[Hashes, NDArray[np.int64]]]:
+    """The keys and the steps of each alignment to try."""
     around = _Surroundings(both, links)
     sorts, labels = both.sorts, both.labels
     weighted = labels + around.weights()
@@ -174,7 +203,7 @@ def _plan(both: Sketch, links: _Links) -> tuple[Hashes, NDArray[np.int64]]:
         *((key, anywhere) for key in (before, after)),
         *skips(close_before, close_after, short),
         *((key, anywhere) for key in (close_before + close_after, weighted)),
-        *skips(before, after, long),
+        *skips(_shared(before, split), _shared(after, split), long),
         # Where much has changed.
         *((key, narrow) for key in (form, form_before, form_after)),
         *((key, narrow) for key in (close_form_before, close_form_after)),
@@ -192,4 +221,9 @@ def _plan(both: Sketch, links: _Links) -> tuple[Hashes, NDArray[np.int64]]:
     ]
     keys = {id(key): key for key, _ in steps}
     rows = [(list(keys).index(id(key)), how) for key, how in steps]
-    return np.stack(list(keys.values())), np.array(rows, np.int64)
+    table = np.stack(list(keys.values()))
+    yield table, np.array(rows, np.int64)
+    # From the outputs first. The edit may lie among the constants, so here they are left out.
+    ends = [list(keys).index(id(key)) for key in (all_before, all_after)]
+    table[ends] = around.whole(_FORWARD, labels, after), all_before
+    yield table, np.array(rows, np.int64)

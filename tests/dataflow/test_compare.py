@@ -285,3 +285,14 @@ def test_the_history_of_part_of_a_model_has_its_opsets(store):
         store.save("m", gs.Dataflow.from_ops(ops, metadata={"opsets": {"": version}}))
     _, (_, changes) = store.changes("m", nodes="name == 'b'")
     assert lines(changes) == ["~ operator b (Neg): opset 11 => 13"]
+
+
+def test_an_inserted_operator_that_computes_what_another_did():
+    ops = [
+        Op("", "Sin", ["w"], ["a"]),
+        Op("", "Add", ["a", "v0"], ["b"]),
+        Op("", "Neg", ["a"], ["c"]),
+    ]
+    ops += [Op("", "Cos", ["c"], ["d"]), Op("", "Add", ["b", "d"], ["y"])]
+    changes = gs.diff(build(ops), build(inserted(ops, 0), seed=1), ignore_names=True)
+    assert node_counts(changes) == [1, 0, 0]

@@ -141,7 +141,8 @@ def diff(
     """Show what differs between two graphs, and which cycles are new.
 
     Nodes and edges are matched by name, whatever their order. Exits with 1 if anything differs. A
-    terminal gets the first 20 changes of each kind, and a pipe or a file gets them all.
+    terminal gets the first 20 changes of each kind, and a pipe or a file gets them all. For models,
+    the summary counts operators by type, weights and opsets.
     """
     if as_json and limit is not None:
         raise InputError("--limit does not go with --json, which is always whole\nLeave it out.")
