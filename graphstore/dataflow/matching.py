@@ -69,7 +69,7 @@ def _best_alignment(both: Sketch, links: _Links, split: int) -> Ids:
         partners = align(links, split, keys, steps)
         nodes, edges = _losses(both, partners, split)
         changed = np.count_nonzero((both.labels[partners] != both.labels)[partners >= split])
-        tried.append((2 * (nodes + edges) + changed, partners))
+        tried.append((2 * (nodes + changed) + edges, partners))
         if nodes == 0 and edges <= extra and not (changed and extra):
             break  # Only changes, or only plain insertions or removals.
     return min(tried, key=lambda attempt: attempt[0])[1]
