@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from graphstore.dataflow.dataflow import Dataflow, build
 from graphstore.dataflow.group import Grouping
 from graphstore.dataflow.ops import Body, Op, Port, Source, in_scope
-from graphstore.dataflow.structure import EdgeKind, Kind, Structure
+from graphstore.dataflow.structure import Controls, EdgeKind, Kind, Structure
 from graphstore.dataflow.values import (
     check_values,
+    controls_from,
     definitions,
     find_port,
     scope_number,
@@ -78,7 +79,7 @@ def extract(
             "the cut is given both by its operators and by its ends\n"
             "Pass either nodes= (--group), or inputs and outputs (--from and --to)."
         )
-    top = _body(structure, home, needed, ends, given)
+    top = _body(flow, home, needed, ends, given)
     cut_flow = build(top, metadata={**flow.metadata, "cut": True})
     blobs = _blobs_for(cut_flow, flow, home, given)
     return Dataflow._of(replace(parts_of(cut_flow), blobs=blobs))
@@ -228,14 +229,19 @@ class _Cut:
         return self._marked(found)
 
 
-def _body(structure: Structure, home: int, needed: Mask, ends: Body, given: dict[str, str]) -> Body:
+def _body(flow: Dataflow, home: int, needed: Mask, ends: Body, given: dict[str, str]) -> Body:
     """One scope with what is needed of `home` and of those round it, the outermost first."""
+    structure = structure_of(flow)
     ops: list[Op] = []
     constants, sources = {}, {}
     inputs, enclosing = set(ends.inputs), structure.enclosing(home)
+    # What had to run before the cut has run.
+    controls: Controls = {}
+    for _, label, user in controls_from(flow, ~needed & np.isin(structure.scope_labels, enclosing)):
+        controls.setdefault(user, {})[label] = ""
     for scope in reversed(enclosing):
         operators = structure.of_kind(scope, Kind.OP)
-        ops += structure.ops(operators[needed[operators]])
+        ops += structure.ops(operators[needed[operators]], controls=controls)
         shell = structure.body(scope, [])
         fixed = structure.of_kind(scope, Kind.CONSTANT, Kind.DEFAULT)
         for value, is_needed in zip(shell.constants, needed[fixed], strict=True):
@@ -249,13 +255,6 @@ def _body(structure: Structure, home: int, needed: Mask, ends: Body, given: dict
                 sources[value] = shell._constant_sources[value]
     values = [*ends.inputs, *ends.outputs, *(value for op in ops for value in op.outputs)]
     types = {value: given.get(value) or _declared(structure, enclosing, value) for value in values}
-    kept = {op.name for op in ops}
-    ops = [
-        op
-        if kept.issuperset(op.control_inputs)
-        else replace(op, control_inputs=tuple(filter(kept.__contains__, op.control_inputs)))
-        for op in ops
-    ]
     return Body(
         ops,
         ends.inputs,

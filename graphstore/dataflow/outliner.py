@@ -1,17 +1,13 @@
 """Making each group of operators one call, whose body is the group."""
 
-from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
-
-import numpy as np
 
 from graphstore.dataflow.dataflow import Dataflow, build
 from graphstore.dataflow.expand import Namer
 from graphstore.dataflow.group import NO_GROUP, Group, Grouping
 from graphstore.dataflow.ops import Body, Op
-from graphstore.dataflow.structure import EdgeKind, Kind
-from graphstore.dataflow.values import structure_of
+from graphstore.dataflow.structure import Controls, Kind
+from graphstore.dataflow.values import controls_from, structure_of
 from graphstore.graph.internals import parts_of
 from graphstore.graph.resolve import NodesLike
 
@@ -39,16 +35,13 @@ def outline(flow: Dataflow, groups: Iterable[NodesLike]) -> Dataflow:
 def _with_calls(flow: Dataflow, grouping: Grouping) -> Dataflow:
     structure = structure_of(flow)
     namer = Namer(structure.field("label").to_pylist())
-    names = [namer.unique(f"group_{group.number}") for group in grouping.groups]
-    renamed = _moved_controls(flow, grouping, names)
+    names = [namer.unique(f"group_{group.number}", "_") for group in grouping.groups]
+    controls = _moved_controls(flow, grouping, names)
     changed = {group.scope for group in grouping.groups}
     bodies: dict[int, Body] = {}
     for scope in reversed(range(len(structure.scopes))):
         nodes = structure.of_kind(scope, Kind.OP).tolist()
-        ops = dict(zip(nodes, structure.ops(nodes, bodies), strict=True))
-        for node in renamed.keys() & ops.keys():
-            controls = (renamed[node].get(label, label) for label in ops[node].control_inputs)
-            ops[node] = replace(ops[node], control_inputs=tuple(controls))
+        ops = dict(zip(nodes, structure.ops(nodes, bodies, controls), strict=True))
         listed = [
             _call(flow, item, names[item.number], ops) if isinstance(item, Group) else ops[item]
             for item in (grouping.listing(scope) if scope in changed else nodes)
@@ -66,20 +59,13 @@ def _call(flow: Dataflow, group: Group, name: str, ops: dict[int, Op]) -> Op:
     return Op(name, "Call", group.reads, group.outputs, bodies={"body": body})
 
 
-def _moved_controls(
-    flow: Dataflow, grouping: Grouping, names: list[str]
-) -> dict[int, dict[str, str]]:
-    """For each operator that waits for members of other groups, the calls to wait for instead."""
+def _moved_controls(flow: Dataflow, grouping: Grouping, names: list[str]) -> Controls:
+    """What waits for a member of a group, and is not in it, now waits for its call."""
     structure, labels = structure_of(flow), grouping.labels
-    src, dst = flow.coo()
-    edges = np.flatnonzero(structure.edge_kinds == EdgeKind.CONTROL)
-    edges = edges[labels[src[edges]] != NO_GROUP]
-    moved: dict[int, dict[str, str]] = defaultdict(dict)
-    for source, user, record in zip(
-        src[edges], dst[edges], structure.nodes(src[edges]), strict=True
-    ):
+    moved: Controls = {}
+    for source, label, user in controls_from(flow, labels != NO_GROUP):
         around = structure.enclosing(int(structure.scope_labels[user]))[:-1]
         holders = [user, *(structure.scopes[scope].owner for scope in around)]
         if labels[source] not in labels[holders]:
-            moved[int(user)][record.label] = names[labels[source]]
+            moved.setdefault(user, {})[label] = names[labels[source]]
     return moved

@@ -66,13 +66,13 @@ def unsupported(g: Graph, supported: Mask, scope: str | None) -> Ids:
 
 
 def _roles(g: Graph, supported: Mask, scope: str | None) -> NDArray[np.uint8]:
-    if not isinstance(g, Dataflow) and scope is None:
+    if not isinstance(g, Dataflow) and not scope:
         return np.asarray(supported | np.uint8(Role.VARYING))
     structure, operators = structure_of(g), is_operator(g)
     is_here = structure.scope_labels == scope_number(structure, scope or "")
     is_supported = supported & operators & is_here
     is_supported[_owners_of(structure, operators & ~supported)] = False
-    roles = is_supported.astype(np.uint8)
+    roles: NDArray[np.uint8] = is_supported.astype(np.uint8)
     roles |= (structure.kinds == Kind.INPUT) * np.uint8(Role.VARYING)
     roles |= ~is_here * np.uint8(Role.ELSEWHERE)
     return roles

@@ -46,6 +46,8 @@ KIND_NAMES = ("op", "input", "constant", "output", "constant")
 EDGE_KIND_NAMES = tuple(kind.name.lower() for kind in EdgeKind)
 # For each scope, as JSON, the types of values that no boundary node has. Most models have none.
 INNER_TYPES = "inner_types"
+# For some operators, new names for some of their control inputs. An empty name drops one.
+Controls = dict[int, dict[str, str]]
 
 
 class Node(NamedTuple):
@@ -227,12 +229,17 @@ class Structure:
             columns = [column.to_pylist() for column in chosen.flatten()]
             return list(map(Node._make, zip(*columns, strict=True)))
 
-    def ops(self, ids: Sequence[int] | Ids, bodies: dict[int, Body] | None = None) -> list[Op]:
+    def ops(
+        self,
+        ids: Sequence[int] | Ids,
+        bodies: dict[int, Body] | None = None,
+        controls: Controls | None = None,
+    ) -> list[Op]:
         """Operators with their bodies, which are built unless `bodies` has them by scope."""
         owned = self.owned_scopes
         ids = np.asarray(ids).tolist()
         if bodies is None:
-            bodies = self.bodies([scope for node in ids for scope in owned.get(node, ())])
+            bodies = self.bodies([scope for node in ids for scope in owned.get(node, ())], controls)
         with stored_data():
             return [
                 Op(
@@ -240,7 +247,7 @@ class Structure:
                     node.type,
                     node.inputs,
                     node.outputs,
-                    control_inputs=node.control_inputs,
+                    control_inputs=_renamed(node.control_inputs, (controls or {}).get(i)),
                     attrs=attrs.decode(node.attrs),
                     bodies={self.scopes[scope].name: bodies[scope] for scope in owned.get(i, ())},
                     rule=node.rule or None,
@@ -249,7 +256,7 @@ class Structure:
                 for i, node in zip(ids, self.nodes(ids), strict=True)
             ]
 
-    def bodies(self, scopes: Sequence[int]) -> dict[int, Body]:
+    def bodies(self, scopes: Sequence[int], controls: Controls | None = None) -> dict[int, Body]:
         """The bodies of these scopes and all within them."""
         wanted, operators = list(scopes), {}
         for scope in wanted:  # It grows as inner scopes are found.
@@ -258,7 +265,7 @@ class Structure:
             wanted += [other for other in inner if other > scope]
         bodies: dict[int, Body] = {}
         for scope in reversed(wanted):
-            bodies[scope] = self.body(scope, self.ops(operators[scope], bodies))
+            bodies[scope] = self.body(scope, self.ops(operators[scope], bodies, controls))
         return bodies
 
     def body(self, scope: int, ops: Sequence[Op]) -> Body:
@@ -277,3 +284,7 @@ class Structure:
                 _source=Source(self.scopes[scope].source),
                 _constant_sources={n.outputs[0]: Source(n.source, tuple(n.blobs)) for n in fixed},
             )
+
+
+def _renamed(labels: Sequence[str], names: dict[str, str] | None) -> Sequence[str]:
+    return [name for label in labels if (name := names.get(label, label))] if names else labels

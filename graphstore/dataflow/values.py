@@ -1,13 +1,13 @@
 """Finding values by name, and the ports that define them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from graphstore.dataflow.ops import Port, in_scope
-from graphstore.dataflow.structure import Kind, Structure
+from graphstore.dataflow.structure import EdgeKind, Kind, Structure
 from graphstore.errors import InputError, NodeNotFoundError
 from graphstore.graph import Graph
 from graphstore.graph.arguments import is_integer
@@ -49,6 +49,15 @@ def is_constant(structure: Structure) -> NDArray[np.bool_]:
     reads_nothing = np.diff(to_numpy(structure.field("inputs").offsets)) == 0
     is_operator = (structure.kinds == Kind.OP) & is_typed_so & reads_nothing
     return np.asarray(is_operator | np.isin(structure.kinds, [Kind.CONSTANT, Kind.DEFAULT]))
+
+
+def controls_from(flow: Graph, nodes: NDArray[np.bool_]) -> Iterator[tuple[int, str, int]]:
+    """Each control edge from one of `nodes`: its source, that operator's label, and its target."""
+    structure = structure_of(flow)
+    src, dst, _ = flow.find_edges(np.flatnonzero(structure.edge_kinds == EdgeKind.CONTROL))
+    src, dst = src[nodes[src]], dst[nodes[src]]
+    labels = (record.label for record in structure.nodes(src))
+    return zip(src.tolist(), labels, dst.tolist(), strict=True)
 
 
 def scope_number(structure: Structure, path: str) -> int:

@@ -15,6 +15,8 @@ _WRAPPED = re.compile(r"\s*(\w+)\s*\((.*)\)\s*", re.DOTALL)
 _TENSOR = re.compile(r"\s*(\w+)\s*(?:\[(.*)\])?\s*", re.DOTALL)
 # A symbolic size may be a formula, such as max(1,n).
 _BETWEEN_SIZES = re.compile(r",(?![^()]*\))")
+# Mistyped numbers, such as 2x3 or -2, would pass for the names of sizes.
+_NO_SYMBOL = re.compile(r"|[-+.]?\d[\d\s.x*;]*|.*[][].*")
 _DEEPEST_TYPE = 16
 
 
@@ -107,9 +109,9 @@ def _parse_tensor(written: str, tensor: TypeProto.Tensor) -> None:
         dim = tensor.shape.dim.add()
         if size.isdecimal():
             dim.dim_value = int(size)
-        elif not size or re.fullmatch(r"[\d\s.x*×+]+|.*[][].*", size):  # noqa: RUF001
-            raise ValueError(f"{quoted(size)} is not a size")
         elif size not in ("?", "-1", "None"):
+            if _NO_SYMBOL.fullmatch(size):
+                raise ValueError(f"{quoted(size)} is not a size")
             dim.dim_param = size
 
 
