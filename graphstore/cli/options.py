@@ -2,22 +2,41 @@
 
 from __future__ import annotations
 
+import csv
 import json
 import re
 from collections.abc import Iterable
 from datetime import timedelta
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.shell_completion import CompletionItem
 
 import graphstore as gs
-from graphstore.cli.command import Completer, argument, choices, integer, option, option_set
-from graphstore.cli.lookup import Lookup, StoreOption, complete_graphs, complete_names, flag_of
+from graphstore.cli.command import (
+    Completer,
+    Decorator,
+    argument,
+    choices,
+    integer,
+    option,
+    option_set,
+)
+from graphstore.cli.lookup import (
+    Lookup,
+    StoreOption,
+    complete_graphs,
+    complete_names,
+    flag_of,
+    node_name,
+)
 from graphstore.cli.output import print_saved, print_written
 from graphstore.errors import InputError
 from graphstore.system.reporting import quoted
+
+if TYPE_CHECKING:
+    from graphstore.kernels.arrays import Ids
 
 _SECONDS = {
     spelling: seconds
@@ -67,6 +86,45 @@ external_data = option(
     default=None,
     help="Put a model's weights in a file beside it, or inside it.",
 )
+
+
+def groups(purpose: str, *, required: bool = False) -> Decorator:
+    """`--group A,B`, as the parameter `groups`: a list of names for each time that it is given."""
+    return option(
+        "--group",
+        "groups",
+        metavar="A,B",
+        multiple=True,
+        required=required,
+        callback=lambda ctx, _, texts: [] if ctx.resilient_parsing else [*map(parse_group, texts)],
+        help=f'{purpose} Quote a comma as in CSV: "a,b",c.',
+    )
+
+
+def partitioning(purpose: str, *, required: bool = False) -> Decorator:
+    """`--supported` and what goes with it, as `partitioning`: the keywords for `gs.partition`.
+
+    There are none if `--supported` is not given.
+    """
+    return option_set(
+        "partitioning",
+        _partition_keywords,
+        option("--supported", metavar="EXPR", required=required, help=purpose),
+        option("--connected", help="Split each group into its connected pieces."),
+        option(
+            "--min-size", metavar="N", type=integer(least=0), help="Drop groups of fewer nodes."
+        ),
+    )
+
+
+def _partition_keywords(**given: Any) -> dict[str, Any]:
+    if given and "supported" not in given:
+        raise InputError(
+            f"{flag_of(next(iter(given)))} goes with --supported\n"
+            "Add --supported EXPR, or leave it out."
+        )
+    return given
+
 
 _STORE = option("--store", metavar="DIR", help="The store; else $GRAPHSTORE_PATH, else ./graphs.")
 store = option_set("where", StoreOption, _STORE)
@@ -182,6 +240,26 @@ def write_graph(g: gs.Graph, file: str, as_json: bool, **options: Any) -> None:
     gs.write(g, file, **options)
     if not to_stdout:
         print_written(file, g, as_json)
+
+
+def parse_group(text: str) -> list[str]:
+    """The names in one --group, which is a row of CSV.
+
+    >>> parse_group('"a,b",c')
+    ['a,b', 'c']
+    """
+    advice = 'Write names with commas between them, and quote one as in CSV if need be: "a,b",c.'
+    try:
+        names = next(csv.reader([text], strict=True))
+    except csv.Error:
+        raise InputError(f"cannot split --group {quoted(text)} into names\n{advice}") from None
+    if not names:
+        raise InputError(f"--group is empty\n{advice}")
+    return names
+
+
+def group_ids(g: gs.Graph, groups: Iterable[Iterable[str]]) -> list[Ids]:
+    return [g.ids_of([node_name(g, name) for name in names]) for names in groups]
 
 
 def parse_metadata(pairs: Iterable[str], flag: str) -> dict[str, Any]:
