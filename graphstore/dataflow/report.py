@@ -1,10 +1,9 @@
 """A partition by name: what each group exchanges with the rest, and what keeps the groups apart."""
 
 from collections import Counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from graphstore.dataflow.dataflow import Dataflow
 from graphstore.dataflow.group import NO_GROUP, Grouping
@@ -18,8 +17,6 @@ from graphstore.kernels.gather import take
 from graphstore.query import descendants
 from graphstore.query.details import json_values
 from graphstore.query.selection import chosen
-
-Mask = NDArray[np.bool_]
 
 _NO_TYPE = "node"
 
@@ -44,9 +41,10 @@ class Report(NamedTuple):
     num_dropped: int
 
 
-def report(g: Graph, supported: str, connected: bool, min_size: int, scope: str | None) -> Report:
+def report(g: Graph, supported: str, scope: str | None, **options: Any) -> Report:
+    """`options` are those of `partition`."""
     mask = chosen(g, supported, "node")
-    groups = partition(g, mask, connected=connected, min_size=min_size, scope=scope)
+    groups = partition(g, mask, scope=scope, **options)
     labels = np.full(g.num_nodes, NO_GROUP, g.index_dtype)
     members = np.concatenate([np.empty(0, g.index_dtype), *groups])
     labels[members] = np.repeat(np.arange(len(groups)), list(map(len, groups)))
@@ -73,7 +71,7 @@ def report(g: Graph, supported: str, connected: bool, min_size: int, scope: str 
             for own, reads, gives in zip(groups, inputs, outputs, strict=True)
         ]
         within, candidates = members[:0], g.num_nodes
-    splits = take(is_between, src)
+    splits = take(is_between, src) & ("op" in parts_of(g).node_attrs)
     awaited = _by_group(src[splits], targets[splits], len(groups))
     pieces = [
         Piece(g.names_of(own), reads, gives, _count_types(g, earlier))
@@ -86,7 +84,7 @@ def report(g: Graph, supported: str, connected: bool, min_size: int, scope: str 
 
 def _by_group(nodes: Ids, labels: Ids, count: int) -> list[Ids]:
     """For each group, the distinct nodes that have its label."""
-    labels, nodes = np.unique([labels, nodes], axis=1)
+    labels, nodes = np.unique([labels, nodes], axis=1).copy()  # Its rows are not contiguous.
     return np.split(nodes, np.searchsorted(labels, np.arange(count + 1)))[1:-1]
 
 

@@ -1,19 +1,29 @@
-"""Operator graphs: extract, refs, fuse."""
+"""Operator graphs: partition, extract, refs, fuse."""
 
 from __future__ import annotations
 
-import csv
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, Any
 
 import graphstore as gs
 from graphstore.cli import options
 from graphstore.cli.command import Section, argument, option, option_set
-from graphstore.cli.lookup import Lookup, as_model, node_name
+from graphstore.cli.lookup import Lookup, as_model
 from graphstore.cli.options import Destination
-from graphstore.cli.output import BadNews, named_edges, print_json, print_nodes, printable
+from graphstore.cli.output import (
+    BadNews,
+    named_edges,
+    print_json,
+    print_lines,
+    print_nodes,
+    printable,
+)
 from graphstore.errors import CycleError, InputError
 from graphstore.system.reporting import counted, note, progress, quoted
+
+if TYPE_CHECKING:
+    from graphstore.dataflow.report import Report
 
 section = Section("Models")
 
@@ -23,9 +33,93 @@ scope_option = option(
 
 
 @section.command(
+    "partition",
+    "refiner --supported \"op != 'Loop'\" --output split.onnx",
+    "refiner --supported \"op in ['Mul', 'Add']\" --scope refine/body",
+)
+@options.graph
+@options.partitioning("The nodes to group, such as op in ['Conv', 'Relu'].", required=True)
+@scope_option
+@option("--output", "-o", metavar="FILE", help="Write the model with a function for each group.")
+@options.lookup
+def partition(
+    graph: str,
+    partitioning: dict[str, Any],
+    scope: str | None,
+    output: str | None,
+    lookup: Lookup,
+    as_json: bool,
+) -> None:
+    """Find the fewest groups in which the supported nodes can be fused.
+
+    They are listed in an order in which they can run, each with what it reads and gives, and the
+    types of the operators that it must wait for. If there is a cycle, this exits with 1.
+    """
+    from graphstore.dataflow.report import report
+
+    if output == "-":
+        raise InputError("the groups and the model cannot both go to stdout\nName a file.")
+    g = lookup.open(graph)
+    if isinstance(getattr(g, "whole", None), gs.Dataflow):
+        as_model(g, graph, "partition")
+    flow = as_model(g, graph, "--scope" if scope else "--output") if scope or output else None
+    try:
+        with progress("Partitioning"):
+            found = report(g, scope=scope, **partitioning)
+    except CycleError as error:
+        if as_json:
+            cycle = g.names_of(error.cycle.nodes)
+            print_json({"groups": None, "unsupported": None, "file": None, "cycle": cycle})
+        raise BadNews(
+            f"{error.cause}\n"
+            f"See what to remove with: {lookup.command_line('cycles', graph, flag='--cut')}"
+        ) from None
+    if flow is not None and output:
+        gs.write(gs.outline(flow, found.groups), output)
+    if as_json:
+        groups = [piece._asdict() for piece in found.pieces]
+        print_json(
+            {"groups": groups, "unsupported": found.unsupported, "file": output, "cycle": None}
+        )
+    else:
+        print_lines(_group_lines(found))
+    note(_partition_summary(found, "operator" if isinstance(g, gs.Dataflow) else "node"))
+    if output:
+        note(f"wrote {quoted(output)}")
+
+
+def _group_lines(found: Report) -> Iterator[str]:
+    for number, piece in enumerate(found.pieces):
+        yield f"group {number}: {', '.join(piece.nodes)}"
+        facts = {"inputs": piece.inputs, "outputs": piece.outputs, "after": list(piece.after)}
+        yield from (f"  {label}: {', '.join(items)}" for label, items in facts.items() if items)
+
+
+def _partition_summary(found: Report, noun: str) -> str:
+    """`5 operators in 2 groups; unsupported: 1 Loop (within: 1 Less)`."""
+
+    def by_type(counts: dict[str, int]) -> str:
+        return ", ".join(
+            counted(count, noun) if kind == noun else f"{count:,} {kind}"
+            for kind, count in counts.items()
+        )
+
+    grouped = counted(sum(map(len, found.groups)), noun)
+    text = f"{grouped} in {counted(len(found.groups), 'group')}"
+    if found.num_dropped:
+        text += f", and {found.num_dropped:,} left out by --min-size"
+    if found.unsupported:
+        text += f"; unsupported: {by_type(found.unsupported)}"
+    if found.unsupported_within:
+        text += f" (within bodies: {by_type(found.unsupported_within)})"
+    return text
+
+
+@section.command(
     "extract",
     "refiner --from x --to hidden --to active --output head.onnx",
     "refiner --from mixed --to y --save tail",
+    "refiner --group skip,classify --type active=float[1,4] --output piece.onnx",
 )
 @options.graph
 @option(
@@ -42,6 +136,14 @@ scope_option = option(
     multiple=True,
     help="A value that becomes an output; repeat for more.",
 )
+@options.groups("The operators to cut out, in place of --from and --to.")
+@option(
+    "--type",
+    "types",
+    metavar="VALUE=TYPE",
+    multiple=True,
+    help="A value's type, such as h=float[1,?,384]; repeat for more.",
+)
 @scope_option
 @option_set("destination", Destination, *options.DESTINATION, options.external_data)
 @options.lookup
@@ -49,20 +151,46 @@ def extract(
     graph: str,
     inputs: Sequence[str],
     outputs: Sequence[str],
+    groups: list[list[str]],
+    types: Sequence[str],
     scope: str | None,
     destination: Destination,
     lookup: Lookup,
     as_json: bool,
 ) -> None:
-    """Cut out the part of a model between some values.
+    """Cut out the part of a model between some values, or some of its operators.
 
     Give either --output or --save. The weights, bodies and functions that it needs come along.
     """
-    if not outputs:
-        raise InputError("the cut has no end\nName each value that it gives with --to VALUE.")
+    if not outputs and not groups:
+        raise InputError(
+            "the cut has no end\n"
+            "Name each value that it gives with --to VALUE, or its operators with --group A,B."
+        )
+    given = _parse_types(types)
     destination.check("the cut", lookup)
     flow = as_model(lookup.open(graph), graph, "extract")
-    destination.put(gs.extract(flow, inputs, outputs, scope=scope), lookup, as_json)
+    nodes = options.group_ids(flow, [list(chain.from_iterable(groups))])[0] if groups else None
+    try:
+        cut = gs.extract(
+            flow, inputs or None, outputs or None, scope=scope, nodes=nodes, types=given
+        )
+    except CycleError as error:
+        if as_json:
+            print_json({"file": None, "cycle": flow.names_of(error.cycle.nodes)})
+        raise BadNews(str(error)) from None
+    destination.put(cut, lookup, as_json)
+
+
+def _parse_types(pairs: Iterable[str]) -> dict[str, str]:
+    types: dict[str, str] = {}
+    for pair in pairs:
+        value, _, text = pair.rpartition("=")
+        if not value or not text:
+            raise InputError(f"--type is {quoted(pair)}\nWrite it like h=float[1,?,384].")
+        if types.setdefault(value, text) != text:
+            raise InputError(f"--type gives {quoted(value)} two types\nGive each value one.")
+    return types
 
 
 @section.command("refs", "refiner", "refiner active --follow-edges")
@@ -129,16 +257,9 @@ def _print_classes(classes: list[list[dict[str, Any]]], as_json: bool) -> None:
 
 @section.command("fuse", "deps --group git,curl")
 @options.graph
-@option(
-    "--group",
-    "groups",
-    metavar="A,B",
-    multiple=True,
-    required=True,
-    help='Nodes to make one; repeat it for more groups. Quote a comma as in CSV: "a,b",c.',
-)
+@options.groups("Nodes to make one; repeat it for more groups.", required=True)
 @options.lookup
-def fuse(graph: str, groups: Sequence[str], lookup: Lookup, as_json: bool) -> None:
+def fuse(graph: str, groups: list[list[str]], lookup: Lookup, as_json: bool) -> None:
     """Check that each group can become one node without making a cycle.
 
     The groups are fused all at once, and the graph is not changed. If there would be a cycle,
@@ -146,9 +267,8 @@ def fuse(graph: str, groups: Sequence[str], lookup: Lookup, as_json: bool) -> No
     """
     from graphstore.query.fusion import cycle_reason
 
-    texts = [_split(text) for text in groups]
     g = lookup.open(graph)
-    nodes = [g.ids_of([node_name(g, name) for name in names]) for names in texts]
+    nodes = options.group_ids(g, groups)
     try:
         with progress("Checking"):
             cycle = gs.FusionChecker(g).find_cycle(nodes)
@@ -173,15 +293,3 @@ def _print_cycle(g: gs.Graph, cycle: gs.Path, as_json: bool) -> None:
         print_json({"legal": False, "cycle": g.names_of(cycle.nodes), "edges": edges})
     else:
         print_nodes(g, cycle.nodes)
-
-
-def _split(text: str) -> list[str]:
-    """The names in one --group, which is a row of CSV."""
-    advice = 'Write names with commas between them, and quote one as in CSV if need be: "a,b",c.'
-    try:
-        names = next(csv.reader([text], strict=True))
-    except csv.Error:
-        raise InputError(f"cannot split --group {quoted(text)} into names\n{advice}") from None
-    if not names:
-        raise InputError(f"--group is empty\n{advice}")
-    return names

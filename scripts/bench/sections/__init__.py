@@ -19,6 +19,7 @@ SECTIONS = [
     "history",
     "fusion",
     "models",
+    "partition",
     "sampling",
     "startup",
 ]

@@ -10,6 +10,7 @@ import pytest
 
 import graphstore as gs
 from tests.support.examples import EXAMPLE_MODEL, ROOT, code_blocks
+from tests.support.models import evaluate
 
 BODY = ["refine/body/decay", "refine/body/update", "refine/body/go_on"]
 OPERATORS = ["project", "activate", *BODY, "refine", "skip", "classify"]
@@ -244,3 +245,87 @@ def test_in_a_model_a_value_stands_for_its_producer(run):
     with gs.Store("graphs") as store:
         store.save("model", gs.Dataflow.from_ops(ops))
     assert run("fuse model --group a,y", 1).lines == ["neg", "abs", "relu"]
+
+
+def test_partition_lists_the_groups_and_writes_a_model_that_runs(run):
+    done = run("partition refiner --supported \"op != 'Identity'\" --output split.onnx")
+    assert done.lines == [
+        "group 0: project, activate",
+        "  inputs: x",
+        "  outputs: hidden, active",
+        "group 1: skip, classify",
+        "  inputs: refined, active",
+        "  outputs: y",
+        "  after: Loop",
+    ]
+    assert "4 operators in 2 groups; unsupported: 1 Loop (within bodies: 1 Identity)" in done.err
+    values = {"x": np.float32([[1, -2, 3, 4]]), "steps": 3}
+    np.testing.assert_equal(evaluate("split.onnx", values), evaluate("refiner.onnx", values))
+
+
+def test_partition_as_json(run):
+    found = run(
+        "partition refiner --supported \"op != 'Identity'\" --scope refine/body --json"
+    ).json
+    group = {"nodes": BODY[:2], "inputs": ["state", "hidden"], "outputs": ["next_state"]}
+    assert found == {
+        "groups": [group | {"after": {}}],
+        "unsupported": {"Identity": 1},
+        "file": None,
+        "cycle": None,
+    }
+    none = run("partition refiner --supported \"op == 'Add'\" --min-size 2 -o same.onnx --json")
+    assert (none.json["groups"], none.json["file"]) == ([], "same.onnx")
+    assert "1 left out by --min-size" in none.err
+    assert onnx.load("same.onnx") == onnx.load("refiner.onnx")
+
+
+def test_partition_of_a_plain_graph_has_nodes_for_ends(run):
+    found = run("partition dag --supported \"not 'db'\" --connected --json").json
+    ends = {" ".join(g["nodes"]): (g["inputs"], g["outputs"]) for g in found["groups"]}
+    assert ends == {
+        "app ui": ([], ["app", "ui"]),
+        "x y": ([], ["y"]),
+        "core libc": (["ui", "db"], ["libc"]),
+    }
+    assert found["unsupported"] == {"node": 1}
+
+
+def test_partition_names_several_operators_that_split_one_group(run):
+    ops = [gs.Op("", kind, ["a"], [kind]) for kind in ("Sin", "Cos", "Tan")]
+    ops += [gs.Op("", "Add", ["x"], ["a"]), gs.Op("", "Add", ["Sin", "Cos", "Tan"], ["y\x1b"])]
+    gs.Store("graphs").save("fan", gs.Dataflow.from_ops(ops))
+    lines = run("partition fan --supported \"op == 'Add'\"").lines
+    assert lines[-2:] == ["  outputs: y\\x1b", "  after: Cos, Sin, Tan"]
+
+
+def test_a_cycle_is_bad_news_for_partition_and_extract(run):
+    assert run("partition ring --supported True --json", 1).json["cycle"] == ["p", "q"]
+    refused = run("extract refiner --group activate --group skip -o cut.onnx --json", 1)
+    assert refused.json["cycle"] == ["skip", "activate", "refine"]
+    assert not Path("cut.onnx").exists()
+
+
+def test_extract_takes_a_group_and_types(run):
+    run("extract refiner --group skip,y --type active=float[7,4] --save piece")
+    piece = gs.Store("graphs").load("piece")
+    assert (piece.inputs, piece.value_type("active")) == (["refined", "active"], "float[7,4]")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("partition refiner --supported 'group == 1'", "no node attribute 'group'"),
+        ("partition refiner --supported True -o -", "stdout"),
+        ("partition refiner --supported True --reduce", "needs a whole model"),
+        ("partition dag --supported True -o x.onnx", "--output is for models"),
+        ("partition dag --supported True --scope x", "--scope is for models"),
+        ("partition twins --supported True -o x.onnx", "no ONNX model behind it"),
+        ("extract refiner --group skip --to y -o x.onnx", "both by its operators"),
+        ("extract refiner --group skip --type float -o x.onnx", "--type is 'float'"),
+        ("extract refiner --group skip --type y=int8 --type y=bool -o x.onnx", "two types"),
+        ("extract refiner --group skip --type y=real[2] -o x.onnx", "'real' is not among"),
+    ],
+)
+def test_partition_and_extract_say_what_is_wrong(run, line, message):
+    assert message in run(line, 2).err
