@@ -99,7 +99,6 @@ def _between(
             "there is nothing to extract\n"
             "Name at least one value in outputs (--to), or operators in nodes= (--group)."
         )
-    check_values(structure, (*ends.outputs, *ends.inputs))
     home = _innermost_scope(structure, ends) if scope is None else scope_number(structure, scope)
     starts, goals = (
         [find_port(structure, value, home) for value in values]
@@ -157,6 +156,9 @@ def _distinct(values: str | Iterable[str] | None) -> Iterable[str]:
 
 def _innermost_scope(structure: Structure, ends: Body) -> int:
     """The innermost scope of any end. Names that several bodies have are settled by the others."""
+    if len(structure.scopes) == 1:
+        return 0
+    check_values(structure, (*ends.outputs, *ends.inputs))
     scopes, unsettled = [0], None
     for value in (*ends.outputs, *ends.inputs):
         try:

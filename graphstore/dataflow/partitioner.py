@@ -48,13 +48,13 @@ def partition(
     order = peel_sources(g)
     if len(order) < g.num_nodes:
         raise cycle_error(g, "partition the graph", "condensation to make each cycle one node")
-    nodes = np.flatnonzero(roles & Role.SUPPORTED).astype(g.index_dtype)
-    labels = number_runs(neighbours(g, "csr"), order, roles)[nodes]
+    labels = number_runs(neighbours(g, "csr"), order, roles)
+    labels *= roles & np.uint8(Role.SUPPORTED)
     if connected:
-        labels = _connected(g, nodes, labels)
+        labels = _connected(g, labels)
     sizes = np.bincount(labels)
-    bounds, places = group_by_label(labels, sizes)
-    members, kept = nodes[places], np.flatnonzero(sizes >= max(min_size, 1))
+    bounds, members = group_by_label(labels, sizes)
+    members, kept = members.copy(), 1 + np.flatnonzero(sizes[1:] >= min_size)
     spans = map(slice, bounds[kept].tolist(), bounds[kept + 1].tolist())
     return list(map(members.__getitem__, spans))
 
@@ -91,16 +91,13 @@ def _owners_of(structure: Structure, nodes: Mask) -> list[int]:
     return owners
 
 
-def _connected(g: Graph, nodes: Ids, runs: Ids) -> Ids:
-    """A number for the piece of each of `nodes`, which rises with the runs.
+def _connected(g: Graph, runs: Ids) -> Ids:
+    """New numbers for the pieces of each run, which rise with the runs. 0 stays 0.
 
     A path between two nodes of one run stays within it, so its pieces can run in any order.
     """
-    labels = np.zeros(g.num_nodes, runs.dtype)
-    labels[nodes] = runs
     src, dst = g.coo()
-    at_source = take(labels, src)
-    within = (at_source > 0) & (at_source == take(labels, dst))
+    within = take(runs, src) == take(runs, dst)
     pieces = weakly_connected_components(assemble(g.num_nodes, src[within], dst[within]))
-    keys = runs.astype(np.int64) * len(pieces) + pieces.labels[nodes]
-    return np.unique_inverse(keys).inverse_indices.astype(runs.dtype)
+    keys = np.where(runs, runs.astype(np.int64) * len(pieces) + pieces.labels, 0)
+    return np.unique_inverse(np.append(keys, 0)).inverse_indices[:-1].astype(runs.dtype)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Any
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     from graphstore.dataflow.report import Report
 
 section = Section("Models")
+
+_NAMES_ON_A_TERMINAL = 5
 
 scope_option = option(
     "--scope", metavar="PATH", help="The body to look in, as 'graphstore info' lists it."
@@ -53,7 +56,8 @@ def partition(
     """Find the fewest groups in which the supported nodes can be fused.
 
     They are listed in an order in which they can run, each with what it reads and gives, and the
-    types of the operators that it must wait for. If there is a cycle, this exits with 1.
+    types of the operators that it must wait for. A terminal gets the first 5 names of a group, and
+    a pipe or a file gets them all. If there is a cycle, this exits with 1.
     """
     from graphstore.dataflow.report import report
 
@@ -82,15 +86,17 @@ def partition(
             {"groups": groups, "unsupported": found.unsupported, "file": output, "cycle": None}
         )
     else:
-        print_lines(_group_lines(found))
+        print_lines(_group_lines(found, _NAMES_ON_A_TERMINAL if sys.stdout.isatty() else None))
     note(_partition_summary(found, "operator" if isinstance(g, gs.Dataflow) else "node"))
     if output:
         note(f"wrote {quoted(output)}")
 
 
-def _group_lines(found: Report) -> Iterator[str]:
+def _group_lines(found: Report, most: int | None) -> Iterator[str]:
     for number, piece in enumerate(found.pieces):
-        yield f"group {number}: {', '.join(piece.nodes)}"
+        shown = piece.nodes[:most]
+        more = len(piece.nodes) - len(shown)
+        yield f"group {number}: {', '.join(shown)}" + f" and {more:,} more" * bool(more)
         facts = {"inputs": piece.inputs, "outputs": piece.outputs, "after": list(piece.after)}
         yield from (f"  {label}: {', '.join(items)}" for label, items in facts.items() if items)
 

@@ -1,5 +1,7 @@
 """The commands on operator graphs."""
 
+import doctest
+import os
 import shutil
 from pathlib import Path
 
@@ -50,6 +52,25 @@ def test_the_commands_in_the_manual_print_what_it_shows(run, tmp_path):
         line, _, status = line.partition("# exits with ")
         outcome = run(line, int(status or 0))
         assert (outcome.out + outcome.err).split() == shown.split()
+
+
+def test_the_job_in_the_manual_splits_minilm_into_pieces_that_run(run):
+    if not (path := os.environ.get("GRAPHSTORE_MINILM")):
+        pytest.skip("GRAPHSTORE_MINILM does not name the ONNX file of all-MiniLM-L6-v2")
+    Path("onnx").mkdir()
+    Path("onnx/model.onnx").symlink_to(path)
+    steps = "".join(code_blocks("models.md", "shell-session")).split("$ graphstore ")[1:]
+    assert len(steps) == 3
+    for step in steps:
+        line, _, shown = step.partition("\n")
+        outcome = run(line)
+        assert doctest.OutputChecker().check_output(
+            shown, outcome.out + outcome.err, doctest.ELLIPSIS
+        )
+    (program,) = code_blocks("models.md", "py")
+    exec(program, found := {})
+    assert found["values"]["last_hidden_state"].shape == (1, 4, 384)
+    assert len(onnx.load("split.onnx").graph.node) == 13
 
 
 def test_info_shows_the_model(run):

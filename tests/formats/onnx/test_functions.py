@@ -1,7 +1,5 @@
 """Outlined models and their pieces, run in ONNX Runtime beside the original."""
 
-import os
-
 import numpy as np
 import onnx
 import pytest
@@ -67,19 +65,6 @@ def test_silero_outlined_in_every_scope_and_in_pieces(corpus, check, results, ru
     found = run_in_pieces(flow, groups, values, branch)
     outputs = [found[value] for value in flow.body(branch).outputs]
     np.testing.assert_equal(outputs, list(results(flow, values).values()))
-
-
-def test_minilm_outlined_and_in_pieces(check, run_in_pieces):
-    if not (path := os.environ.get("GRAPHSTORE_MINILM")):
-        pytest.skip("GRAPHSTORE_MINILM does not name the ONNX file of all-MiniLM-L6-v2")
-    flow, tokens = gs.read(path), RANDOM.integers(1000, size=(2, 7))
-    values = {"input_ids": tokens, "attention_mask": tokens**0, "token_type_ids": tokens * 0}
-    groups = gs.partition(flow, "op != 'Softmax'")
-    assert len(groups) == 1 + 6
-    check(flow, groups, values)
-    (output,) = flow.outputs
-    found = run_in_pieces(flow, groups, values)
-    np.testing.assert_equal(found[output], evaluate(path, values)[output])
 
 
 def test_a_model_from_before_functions_keeps_its_weights_fixed(check):
