@@ -14,25 +14,36 @@ DIRECTIVES = {
     "initializedcheck": False,
     "cdivision": True,
 }
+# Cython's own code for memoryviews, compiled once. In each kernel it would be half of the C.
+SHARED = "graphstore.kernels._shared"
 
 # CFLAGS=-O0 asks for a quick build, and our flags would come later and override it.
 OPTIMIZE = [] if "-O0" in os.environ.get("CFLAGS", "").split() else ["-O3"]
 
-extensions = [
-    Extension(
-        ".".join(source.with_suffix("").parts),
-        [source.as_posix()],
-        extra_compile_args=[*OPTIMIZE, "-g0"],
-    )
-    for source in sorted(Path("graphstore").rglob("*.pyx"))
-]
 
-setup(
-    packages=[
-        *find_packages(include=["graphstore", "graphstore.*"]),
-        "graphstore._migrations",
-        "graphstore._migrations.versions",
-    ],
-    ext_modules=cythonize(extensions, build_dir="build/cython", compiler_directives=DIRECTIVES),
-    options={"build_ext": {"parallel": os.cpu_count()}},
-)
+def extensions() -> list[Extension]:
+    kernels = sorted(Path("graphstore").rglob("*.pyx"))
+    sources = {".".join(path.with_suffix("").parts): path.as_posix() for path in kernels}
+    sources[SHARED] = f"{SHARED.replace('.', '/')}.c"
+    return cythonize(
+        [
+            Extension(name, [sources[name]], extra_compile_args=[*OPTIMIZE, "-g0"])
+            for name in sources
+        ],
+        build_dir="build/cython",
+        compiler_directives=DIRECTIVES,
+        shared_utility_qualified_name=SHARED,
+        nthreads=os.cpu_count(),
+    )
+
+
+if __name__ == "__main__":  # Cython's worker processes may import this file.
+    setup(
+        packages=[
+            *find_packages(include=["graphstore", "graphstore.*"]),
+            "graphstore._migrations",
+            "graphstore._migrations.versions",
+        ],
+        ext_modules=extensions(),
+        options={"build_ext": {"parallel": os.cpu_count()}},
+    )
