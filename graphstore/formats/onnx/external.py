@@ -1,6 +1,10 @@
 """Tensors that lie in files beside their model."""
 
+import hashlib
+import math
 import os
+import re
+from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import BinaryIO
 
@@ -9,12 +13,37 @@ from onnx import TensorProto
 from graphstore.errors import InputError
 from graphstore.formats.base.source import STANDARD_STREAM, Source, is_stream
 from graphstore.formats.onnx.index import text
+from graphstore.formats.onnx.value_types import tensor_type_text
 from graphstore.system.memory import check_memory
 from graphstore.system.reporting import counted, quoted, warn
 
 # A runtime can map a tensor that begins on a page. Padding small ones would only waste room.
 _PAGE = 4096
 _SMALLEST_ALIGNED = 1 << 20
+
+# The bits of an element, by the number of its type: an older onnx package lacks some of the names.
+_TYPES_OF_WIDTH = {
+    2: (25, 26),
+    4: (21, 22, 23),
+    6: (27, 28),
+    8: (2, 3, 9, 17, 18, 19, 20, 24),
+    16: (4, 5, 10, 16),
+    32: (1, 6, 12),
+    64: (7, 11, 13, 14),
+    128: (15,),
+}
+_BITS = {element: bits for bits, elements in _TYPES_OF_WIDTH.items() for element in elements}
+_LARGEST_FILE = 2**63
+
+_sha1 = partial(hashlib.sha1, usedforsecurity=False)
+
+
+def raw_length(tensor: TensorProto) -> int | None:
+    """The bytes that its type and shape call for, or None if they do not tell."""
+    bits = _BITS.get(tensor.data_type)
+    if bits is None or tensor.HasField("segment") or min(tensor.dims, default=0) < 0:
+        return None
+    return min(-(-bits * math.prod(tensor.dims) // 8), _LARGEST_FILE)
 
 
 def reference_of(tensor: TensorProto) -> dict[str, str]:
@@ -29,6 +58,7 @@ class ExternalReader:
         is_piped = source.path == STANDARD_STREAM or is_stream(source.path)
         self._model = None if is_piped else Path(source.path)
         self._missing: list[str] = []
+        self._digests: dict[Path, str] = {}
         self._total = 0
 
     def read(self, tensor: TensorProto) -> bytes | None:
@@ -47,7 +77,10 @@ class ExternalReader:
                 self._total += length
                 check_memory(self._total, f"the external data of {self._label}")
                 file.seek(offset)
-                return file.read(length)
+                data = file.read(length)
+            if reference.get("checksum"):
+                self._verify(reference, path, data)
+            return data
         except OSError as error:
             raise self._refused(tensor, location, f"cannot be read: {error.strerror}") from None
 
@@ -79,13 +112,40 @@ class ExternalReader:
         location = reference["location"]
         try:
             offset = int(reference.get("offset") or 0)
-            length = int(reference.get("length") or size - offset)
+            stated = int(reference.get("length") or 0)
         except ValueError:
             raise self._refused(tensor, location, "is given no numeric offset and length") from None
+        # To ONNX Runtime too, a length of 0 is none.
+        needed = raw_length(tensor)
+        length = stated or (size - offset if needed is None else needed)
         if not 0 <= offset <= offset + length <= size:
             fault = f"has {counted(size, 'byte')}, and so not {offset:,} to {offset + length:,}"
             raise self._refused(tensor, location, fault)
+        if needed not in (None, length):
+            raise InputError(
+                f"{self._label} gives the tensor {quoted(text(tensor.name))} "
+                f"{counted(length, 'byte')} of {quoted(location)}, but a "
+                f"{tensor_type_text(tensor)} has {needed:,}\n"
+                "Export the model again, or correct the tensor's length or shape."
+            )
         return offset, length
+
+    def _verify(self, reference: dict[str, str], path: Path, data: bytes) -> None:
+        """A checksum is the whole file's SHA-1. That of the tensor's own bytes vouches as well."""
+        location, checksum = quoted(reference["location"]), reference["checksum"].strip().lower()
+        is_first, is_sha1 = path not in self._digests, re.fullmatch("[0-9a-f]{40}", checksum)
+        if is_first:
+            with path.open("rb") as file:
+                self._digests[path] = hashlib.file_digest(file, _sha1).hexdigest()
+        if not is_sha1:
+            if is_first:
+                warn(f"{self._label} has a checksum for {location} that is no SHA-1: not checked")
+        elif checksum != self._digests[path] and checksum != _sha1(data).hexdigest():
+            raise InputError(
+                f"{location} is not the data that {self._label} was saved with: its SHA-1 is "
+                f"{self._digests[path]}, not {checksum}\n"
+                "Copy both files again. If it was changed on purpose, remove the model's checksums."
+            )
 
     def _refused(self, tensor: TensorProto, location: str, fault: str) -> InputError:
         return InputError(

@@ -12,7 +12,7 @@ from blake3 import blake3
 from onnx import ModelProto, TensorProto, numpy_helper
 
 from graphstore.dataflow.extraction import SMALLEST_WEIGHT
-from graphstore.formats.onnx.external import ExternalReader, reference_of
+from graphstore.formats.onnx.external import ExternalReader, raw_length, reference_of
 from graphstore.formats.onnx.index import Initializer, dense_parts
 from graphstore.formats.onnx.value_types import tensor_type_text
 from graphstore.graph.attributes import Columns
@@ -22,7 +22,7 @@ SKELETON = "onnx"
 # The blob is the raw_data; or the bytes from an external file; or the whole TensorProto.
 RAW, EXTERNAL, PROTO = MARKS = "graphstore:raw", "graphstore:external", "graphstore:proto"
 
-_TYPED_FIELDS = [f"{kind}_data" for kind in "float int32 string int64 double uint64".split()]  # noqa: SIM905
+TYPED_FIELDS = [f"{kind}_data" for kind in "float int32 string int64 double uint64".split()]  # noqa: SIM905
 _DIGEST_BYTES = 16
 
 
@@ -78,7 +78,8 @@ class Weights:
                 return data, len(data)
             reference = reference_of(tensor)
             data, length = repr(sorted(reference.items())).encode(), reference.get("length", "")
-            size = int(length) if length.isdecimal() and len(length) < 20 else 0
+            stated = int(length) if length.isdecimal() and len(length) < 20 else 0
+            size = stated or raw_length(tensor) or 0
         elif tensor.HasField("raw_data"):
             data = tensor.raw_data
             if (size := len(data)) >= SMALLEST_WEIGHT:
@@ -95,7 +96,7 @@ class Weights:
         # Numbers rather than hashes, so that new values for large weights leave the skeleton alone.
         name = f"tensor {len(self.blobs)}"
         self.blobs[name] = blob_of(data)
-        for field in _TYPED_FIELDS if mark == PROTO else ["raw_data"]:
+        for field in TYPED_FIELDS if mark == PROTO else ["raw_data"]:
             tensor.ClearField(field)
         tensor.external_data.add(key=mark, value=name)
         return name
@@ -108,7 +109,7 @@ def _typed_values(tensor: TensorProto) -> tuple[bytes, int]:
         with suppress(ValueError, TypeError, LookupError, ArithmeticError):
             data = numpy_helper.from_array(numpy_helper.to_array(tensor)).raw_data
             return data, len(data)
-    values = TensorProto(**{field: getattr(tensor, field) for field in _TYPED_FIELDS})
+    values = TensorProto(**{field: getattr(tensor, field) for field in TYPED_FIELDS})
     data = values.SerializeToString()
     return data, sum(map(len, tensor.string_data)) if tensor.string_data else len(data)
 
@@ -131,8 +132,11 @@ def unmark(tensor: TensorProto, blobs: Columns) -> Detached | None:
         return None
     mark = tensor.external_data.pop()
     data = bytes_of(blobs[mark.value])
-    if mark.key != PROTO:
-        return Detached(tensor, data, mark.key == EXTERNAL)
+    if mark.key == RAW:
+        return Detached(tensor, data, was_external=False)
+    if mark.key == EXTERNAL:
+        # Where a reference had no length, release 0.1 stored all the rest of the file.
+        return Detached(tensor, data[: raw_length(tensor)], was_external=True)
     tensor.ParseFromString(bytes(data))
     return None
 

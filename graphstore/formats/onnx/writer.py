@@ -21,17 +21,18 @@ from graphstore.formats.base.source import (
 from graphstore.formats.onnx.codec import encode
 from graphstore.formats.onnx.cut import model_of
 from graphstore.formats.onnx.external import reference_of, write_external
-from graphstore.formats.onnx.index import Index
+from graphstore.formats.onnx.index import Index, text
+from graphstore.formats.onnx.movable import movable_tensors
 from graphstore.formats.onnx.order import sort_model
 from graphstore.formats.onnx.tensors import SKELETON, Detached, unmark
 from graphstore.formats.options import WriteOptions
 from graphstore.graph import Graph
 from graphstore.graph.internals import parts_of
 from graphstore.query import is_dag, topological_sort
-from graphstore.system.reporting import counted, note, progress, quoted
+from graphstore.system.reporting import counted, note, progress, quoted, warn
 
 LARGEST_MESSAGE = 2**31 - 1
-# Runtimes read small tensors, such as shapes, before they load any external data.
+# A smaller tensor may be one that the shape inference of some runtime's own operator reads.
 _SMALLEST_EXTERNAL = 1 << 10
 # For the tag and length of a tensor's bytes, and the longer lengths of the messages round it.
 _OVERHEAD = 64
@@ -51,10 +52,11 @@ def export_model(graph: Graph, path: str, options: WriteOptions) -> None:
         model = model_of(parts_of(graph), graph._structure)
         if options.sort or (enclosing_owners(parts_of(graph)) is not None and is_dag(graph)):
             sort_model(model)
-        tensors = list(Index(model).tensors())
+        index = Index(model)
+        tensors = list(index.tensors())
         found = [unmark(tensor, blobs) or _attached(tensor) for tensor in tensors]
     weights = [weight for weight in found if weight is not None]
-    inside, outside = _divide(model, weights, path, options.external_data)
+    inside, outside = _divide(index, weights, path, options.external_data)
     absent = [reference_of(t) for t in tensors if t.data_location == TensorProto.EXTERNAL]
     for tensor, data, _ in inside:
         tensor.raw_data = bytes(data)
@@ -67,11 +69,11 @@ def _attached(tensor: TensorProto) -> Detached | None:
 
 
 def _divide(
-    model: ModelProto, weights: list[Detached], path: str, external_data: bool | None
+    index: Index, weights: list[Detached], path: str, external_data: bool | None
 ) -> tuple[list[Detached], list[Detached]]:
     """The weights that go inside the model's file, and those that go beside it."""
     detached = [weight for weight in weights if not weight.tensor.HasField("raw_data")]
-    size = model.ByteSize() + sum(len(weight.data) + _OVERHEAD for weight in detached)
+    size = index.model.ByteSize() + sum(len(weight.data) + _OVERHEAD for weight in detached)
     is_too_large = size > LARGEST_MESSAGE
     has_folder = path != STANDARD_STREAM and not is_stream(path)
     if is_too_large and (external_data is False or not has_folder):
@@ -86,13 +88,35 @@ def _divide(
         )
     moves_large = bool(external_data or is_too_large)
     keeps_external = external_data is None and has_folder
-    inside: list[Detached] = []
-    outside: list[Detached] = []
-    for weight in weights:
-        is_large = len(weight.data) >= _SMALLEST_EXTERNAL
-        goes_out = (moves_large and is_large) or (keeps_external and weight.was_external)
-        (outside if goes_out else inside).append(weight)
-    return inside, outside
+    chosen = [
+        weight
+        for weight in weights
+        if (moves_large and len(weight.data) >= _SMALLEST_EXTERNAL)
+        or (keeps_external and weight.was_external)
+    ]
+    leaving = _leaving(index, chosen, size - LARGEST_MESSAGE) if chosen else set()
+    inside = [weight for weight in weights if id(weight.tensor) not in leaving]
+    return inside, [weight for weight in weights if id(weight.tensor) in leaving]
+
+
+def _leaving(index: Index, chosen: list[Detached], excess: int) -> set[int]:
+    """The `id` of each chosen tensor that may leave, or has to for the file to shed `excess` bytes.
+
+    Protobuf hands out one object for a tensor as long as that is held.
+    """
+    leaving = {id(weight.tensor) for weight in chosen} & set(map(id, movable_tensors(index)))
+    excess -= sum(len(weight.data) for weight in chosen if id(weight.tensor) in leaving)
+    kept = [weight for weight in chosen if id(weight.tensor) not in leaving]
+    for tensor, data, _ in sorted(kept, key=lambda weight: -len(weight.data)):
+        if excess <= 0:
+            break
+        warn(
+            f"the tensor {quoted(text(tensor.name))} goes beside the model, where onnx.load or "
+            "shape inference will not find it: one ONNX file holds at most 2 GiB"
+        )
+        leaving.add(id(tensor))
+        excess -= len(data)
+    return leaving
 
 
 def _write(model: ModelProto, outside: list[Detached], path: str, absent: set[str]) -> None:

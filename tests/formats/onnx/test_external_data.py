@@ -1,5 +1,6 @@
 """Weights in files beside a model."""
 
+import hashlib
 import io
 import os
 import sys
@@ -7,11 +8,12 @@ import sys
 import numpy as np
 import onnx
 import pytest
+from onnx import TensorProto, helper, numpy_helper
 
 import graphstore as gs
 from graphstore.errors import GraphStoreWarning
-from graphstore.formats.onnx import writer
-from tests.support.models import evaluate, weighted
+from graphstore.formats.onnx import external, writer
+from tests.support.models import evaluate, model, weight, weighted
 
 FEEDS = {"c": True, "x": np.ones(2048, np.float32)}
 
@@ -96,6 +98,9 @@ def test_new_data_does_not_pass_for_missing_data(source, exported):
         ({"location": "pipe"}, "not a regular file"),
         ({"location": ""}, "no file's name"),
         ({"length": "999999"}, "has 32,768 bytes"),
+        ({"length": "8196"}, r"8,196 bytes of 'w', but a float\[2048\] has 8,192"),
+        ({"length": "4"}, r"4 bytes of 'w', but a float\[2048\] has 8,192"),
+        ({"length": "", "offset": "32000"}, "has 32,768 bytes, and so not 32,000 to 40,192"),
         ({"offset": "-1"}, "has 32,768 bytes"),
         ({"offset": "first"}, "no numeric offset"),
     ],
@@ -132,3 +137,153 @@ def test_a_failed_export_leaves_the_old_files(tmp_path, source, monkeypatch):
             with pytest.raises(gs.InputError, match="No space left"):
                 gs.write(gs.extract(flow, "x", "a"), tmp_path / "out.onnx")
         assert files() == before
+
+
+def outside(proto):
+    """The names of the tensors that are external data, wherever they are."""
+    found, messages = set(), [proto]
+    for message in messages:  # It grows.
+        if isinstance(message, TensorProto) and message.data_location == TensorProto.EXTERNAL:
+            found.add(message.name)
+        for field, value in message.ListFields():
+            if field.message_type:
+                messages += [value] if hasattr(value, "ListFields") else value
+    return found
+
+
+SIZES = numpy_helper.from_array(np.ones(200, np.int64), "s")
+SPLIT = f"{','.join(f'p{i}' for i in range(200))} = Split(v, t) r = Add(p0, p199)"
+BRANCHES = (
+    "If(c) <then_branch = a () => ({0} r) {{ {1} }}, else_branch = b () => ({0} r) {{ {1} }}>"
+)
+CONSTANT = "t = Constant<value = int64 {0}>()"
+
+
+@pytest.mark.parametrize(
+    ("steps", "functions"),
+    [
+        (SPLIT.replace("v, t", "v, s"), ""),
+        (f"t = Identity(s) {SPLIT}", ""),
+        (f"t = Cast<to = 7>(s) {SPLIT}", ""),
+        (f"{CONSTANT} {SPLIT}", ""),
+        ("t = Identity(s) r = " + BRANCHES.format("float[1]", SPLIT), ""),
+        (f"t = {BRANCHES.format('int64[200]', 'r = Identity(s)')} {SPLIT}", ""),
+        ("r = my.F(v, s)", f"FUNCTION F (v, t) => (r) {{ {SPLIT} }}"),
+        ("r = my.F(v)", f"FUNCTION F (v) => (r) {{ {CONSTANT} {SPLIT} }}"),
+        (f"t = my.F() {SPLIT}", f"FUNCTION F () => (t) {{ {CONSTANT} }}"),
+        (
+            "r = my.G(s, v)",
+            f"FUNCTION F (v, t) => (r) {{ {SPLIT} }} FUNCTION G (a, b) => (r) {{ r = my.F(b, a) }}",
+        ),
+        (
+            "r = my.F<k = int64 {0}>(v)",
+            f"FUNCTION F <k> (v) => (r) {{ t = Constant<value: tensor = @k>() {SPLIT} }}",
+        ),
+    ],
+    ids=range(11),
+)
+def test_what_shape_inference_reads_stays_inside(tmp_path, imported, exported, steps, functions):
+    proto = model(f"""g (bool c, float[2048] x) => (float[1] r) {{
+        u = Add(x, w) v = Gather(u, table) {steps} }} {functions}""")
+    table = numpy_helper.from_array(np.arange(200), "table")
+    proto.graph.initializer.extend(
+        [weight("w"), table, SIZES][: 2 if "{0}" in steps + functions else 3]
+    )
+    for node in (node for graph in (proto.graph, *proto.functions) for node in graph.node):
+        for attribute in (a for a in node.attribute if a.HasField("t")):
+            attribute.t.CopyFrom(SIZES)
+    assert outside(exported(imported(proto), external_data=True)) == {"w", "table"}
+    expected = 2 + numpy_helper.to_array(weight("w"))[[0, 199]].sum(keepdims=True)
+    np.testing.assert_allclose(evaluate(tmp_path / "out.onnx", FEEDS)["r"], expected, rtol=1e-6)
+
+
+def test_what_inference_reads_comes_inside_though_it_was_outside(tmp_path, exported):
+    proto = model("""g (float[1,1,2,2] x) => (float[16] y) {
+        k = Identity(scales) r = Resize(x, , k) t = Reshape(r, s) y = Add(t, bias) }""")
+    tensors = {"scales": np.float32([1, 1, 2, 2]), "s": np.int64([16]), "bias": np.float32([1])}
+    proto.graph.initializer.extend(map(numpy_helper.from_array, tensors.values(), tensors))
+    onnx.save(proto, tmp_path / "m.onnx", save_as_external_data=True, size_threshold=0)
+    assert outside(exported(gs.read(tmp_path / "m.onnx"))) == {"bias"}
+    feeds = {"x": np.ones((1, 1, 2, 2), np.float32)}
+    assert evaluate(tmp_path / "out.onnx", feeds)["y"].tolist() == [2] * 16
+
+
+@pytest.fixture
+def unusual():
+    """With a large tensor in each place where onnx.load does not look."""
+    proto = model(f"""g (bool c, float[2048] x) => (float[2048] y) {{
+        a = Add(x, w) k = Constant<value = float {{0}}>() b = Add(a, k) y = my.F(c, b) }}
+        FUNCTION F (c, v) => (u) {{ d = Constant<value: tensor = @shift>() e = Add(v, d)
+            u = {BRANCHES.format("float[2048]", "r = Add(e, inner)")} }}""")
+    indices = numpy_helper.from_array(np.arange(1000), "indices")
+    sparse = helper.make_sparse_tensor(weight("sparse", 1000), indices, [2048])
+    proto.graph.initializer.append(weight("w"))
+    proto.graph.sparse_initializer.append(sparse)
+    proto.graph.node[1].attribute[0].CopyFrom(helper.make_attribute("sparse_value", sparse))
+    proto.functions[0].attribute_proto.append(helper.make_attribute("shift", weight("default")))
+    for branch in proto.functions[0].node[2].attribute:
+        branch.g.initializer.append(weight("inner"))
+    proto.training_info.add().algorithm.initializer.append(weight("moment"))
+    return proto
+
+
+def test_what_onnx_would_not_load_stays_inside(tmp_path, unusual, imported, exported):
+    assert outside(exported(flow := imported(unusual), external_data=True)) == {"w"}
+    assert not outside(onnx.load(tmp_path / "out.onnx"))
+    assert not gs.diff(gs.read(tmp_path / "out.onnx"), flow)
+
+
+def test_only_the_size_of_a_file_drives_it_outside(monkeypatch, unusual, imported, exported):
+    unusual.training_info[0].algorithm.initializer[0].CopyFrom(weight("moment", 20_000))
+    monkeypatch.setattr(writer, "LARGEST_MESSAGE", 70_000)
+    with pytest.warns(GraphStoreWarning, match="'moment' goes beside the model.*2 GiB"):
+        assert outside(exported(imported(unusual))) == {"w", "moment"}
+
+
+def referring(folder, tensors, data, **entries):
+    """The path of a model whose (type, dims, offset) are all in one file, with no lengths."""
+    proto = model("g (float x) => (float y) { y = Neg(x) }")
+    for number, (data_type, dims, offset) in enumerate(tensors):
+        tensor = proto.graph.initializer.add(name=f"w{number}", data_type=data_type, dims=dims)
+        tensor.data_location = TensorProto.EXTERNAL
+        for key, value in {"location": "w", "offset": str(offset), **entries}.items():
+            tensor.external_data.add(key=key, value=value)
+    (folder / "w").write_bytes(data)
+    (folder / "m.onnx").write_bytes(proto.SerializeToString())
+    return folder / "m.onnx"
+
+
+@pytest.mark.parametrize("entries", [{}, {"length": "0"}])
+def test_a_missing_length_follows_from_type_and_shape(tmp_path, exported, entries):
+    types = set(TensorProto.DataType.values()) - {TensorProto.UNDEFINED, TensorProto.STRING}
+    cases = [(t, dims, t) for t in sorted(types) for dims in ([], [0], [5], [3, 3])]
+    data = bytes(range(256))
+    flow = gs.read(referring(tmp_path, cases, data, **entries))
+    written = exported(flow, external_data=False).graph.initializer
+    for (data_type, dims, offset), tensor in zip(cases, written, strict=True):
+        zeros = np.zeros(dims, helper.tensor_dtype_to_np_dtype(data_type))
+        assert tensor.raw_data == data[offset:][: len(numpy_helper.from_array(zeros).raw_data)]
+
+
+def test_weights_that_were_stored_too_long_are_exported_right(tmp_path, monkeypatch, exported):
+    path = referring(tmp_path, [(TensorProto.FLOAT, [500], at) for at in (0, 2000)], bytes(4000))
+    with monkeypatch.context() as patch:
+        patch.setattr(external, "raw_length", lambda _: None)  # As release 0.1 read it.
+        flow = gs.read(path)
+    written = exported(flow, external_data=False).graph.initializer
+    assert [len(tensor.raw_data) for tensor in written] == [2000, 2000]
+
+
+def test_a_checksum_is_checked(tmp_path):
+    def read(data, checksum):
+        return gs.read(referring(tmp_path, [(TensorProto.UINT8, [4], 2)], data, checksum=checksum))
+
+    whole = hashlib.sha1(b"..data..").hexdigest()
+    flow = read(b"..data..", whole)
+    assert not gs.diff(read(b"..data..", whole.upper()), flow)
+    assert not gs.diff(read(b"..data..", hashlib.sha1(b"data").hexdigest()), flow)
+    for changed in b"..date..", b"..data.!":
+        with pytest.raises(gs.InputError, match=f"'w' is not the data that .* not {whole}"):
+            read(changed, whole)
+    with pytest.warns(GraphStoreWarning, match="no SHA-1: not checked"):
+        read(b"..data..", "crc:1234")
