@@ -20,6 +20,7 @@ from graphstore.formats.base.folders import list_parts, warn_of_lakes
 from graphstore.formats.base.format import Format
 from graphstore.formats.base.limits import BYTES_PER_EDGE, TOO_LARGE_TO_LOAD, text_table_memory
 from graphstore.formats.base.lists import flattened
+from graphstore.formats.base.other_models import refuse_other_model_files
 from graphstore.formats.base.partitions import Partition, own_part, partitions_of
 from graphstore.formats.base.sheet import GraphList, Sheet
 from graphstore.formats.base.sort import sorted_graph
@@ -198,6 +199,7 @@ def _parts(given: str | Frame, options: ReadOptions) -> list[Input]:
     if not isinstance(given, str) or given == STANDARD_STREAM:
         return [Input(given, Partition())]
     files = _files(given, options) if os.path.isdir(given) else [given]  # noqa: PTH112
+    refuse_other_model_files(files)
     return list(map(Input, files, partitions_of(given, files)))
 
 

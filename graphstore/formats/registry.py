@@ -5,6 +5,7 @@ from pathlib import Path
 
 from graphstore.errors import InputError
 from graphstore.formats.base.format import Format, Head, magic, opening
+from graphstore.formats.base.other_models import OTHER_MODELS, refusal
 from graphstore.formats.base.source import STANDARD_STREAM, PathLike, Source, split_name
 from graphstore.system.reporting import quoted
 
@@ -29,8 +30,8 @@ _DECLARED: list[Format] = [
     format for name in _MODULES for format in import_module(f"graphstore.formats.{name}").FORMATS
 ]
 FORMATS = [format for format in _DECLARED if format.read]
-# These are tried first, since each is a special case of a format that is read, such as JSON.
-_UNREAD = [format for format in _DECLARED if not format.read]
+# These are tried first, since each may pass for a format that is read, such as JSON.
+_UNREAD = OTHER_MODELS + [format for format in _DECLARED if not format.read]
 
 _TGF = rb"([0-9]+( [^0-9\s].*)?\r?\n)++#\r?\n[0-9]+ [0-9]+\s"
 _DIAGRAM = rb"\s*(```mermaid|@startuml|(flowchart|graph) (TD|TB|BT|LR|RL);?\r?\n)"
@@ -71,7 +72,6 @@ _REFUSED = [
     Format("numpy", "a NumPy array", "", magic(rb"\x93NUMPY")),
     Format("pickle", "a pickle", "", magic(rb"\x80[\x02-\x05]")),
     Format("sqlite", "an SQLite database", "", magic(rb"SQLite format 3\0")),
-    Format("ort", "ONNX Runtime's own format", "", magic(rb"(?s:.){3}\0ORTM")),
     Format("pointer", "a Git LFS pointer", "", opening(rb"version \S+\noid sha256:")),
     Format("spreadsheet", "a workbook", ".xls .ods"),
     Format("archive", "an archive", ".zip .tar .tgz .xz", magic(_ARCHIVE)),
@@ -122,9 +122,8 @@ def format_to_read(source: Source) -> Format:
             f"Convert it to one of {_choices()}. "
             "If it is an edge table, pass format='csv' (--format csv)."
         )
-        raise InputError(
-            f"{source.label} looks like {format.title}, which graphstore does not read\n{advice}"
-        )._suggesting("format")
+        error = refusal(source.label, format.title, advice)
+        raise error if format in OTHER_MODELS else error._suggesting("format")
     return format
 
 

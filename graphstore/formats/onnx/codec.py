@@ -5,10 +5,13 @@ import re
 from google.protobuf import json_format, text_format
 from google.protobuf.message import DecodeError
 from onnx import ModelProto, parser, printer
+from onnx.shape_inference import InferenceError
 
 from graphstore.errors import InputError
+from graphstore.formats.base.other_models import refuse_other_model
 from graphstore.formats.base.source import Source, split_name
 from graphstore.formats.base.text import as_utf8, top_as_utf8
+from graphstore.formats.onnx.losses import losses
 from graphstore.system.reporting import quoted, warn
 
 _FORM_OF_EXTENSION = {
@@ -35,6 +38,7 @@ _FIRST_IR_WITH_OPSETS = 3
 
 def decode(source: Source, encoding: str | None) -> ModelProto:
     """The content decides the form, so that a pipe serves as well as a file."""
+    refuse_other_model(source.data, source.label)  # The format may have been named.
     form = "binary" if source.data.startswith(b"\x08") else _text_form(source.data)
     data = source.data if form == "binary" else as_utf8(source, encoding)
     try:
@@ -87,14 +91,17 @@ def encode(model: ModelProto, path: str) -> bytes:
         return bytes(model.SerializeToString())
     try:
         data = _as_text(model, form).encode()
-        is_exact = _parse(data, form) == model
-    except (*_PARSE_ERRORS, json_format.Error, TypeError) as error:
+        copy = _parse(data, form)
+    except (*_PARSE_ERRORS, json_format.Error, InferenceError, TypeError) as error:
         raise InputError(
             f"cannot write {quoted(path)}: the model has no faithful text form "
             f"({_parser_message(error)})\nWrite a binary .onnx file."
         ) from None
-    if not is_exact:
-        warn(f"{quoted(path)} will not read back as exactly this model; a binary .onnx file would")
+    if lost := losses(model, copy):
+        warn(
+            f"{quoted(path)} will not read back as exactly this model: it loses {', '.join(lost)}\n"
+            "Write a binary .onnx file to keep everything."
+        )
     return data
 
 
