@@ -1,6 +1,7 @@
 """`draw`, and the `Drawing` that it gives."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from graphstore.drawing.graphviz import render
@@ -70,6 +71,7 @@ def draw(
     *,
     highlight: NodesLike | Path | Subgraph | None = None,
     only: NodesLike | Path | Subgraph | None = None,
+    groups: Iterable[NodesLike] | None = None,
     cycles: bool = False,
     scope: str | None = None,
     constants: bool = False,
@@ -81,6 +83,8 @@ def draw(
 
     - `highlight`: nodes to pick out, or a `Path` or `Subgraph` of `g` with its edges.
     - `only`: show just these nodes, or those of a `Path` or `Subgraph`, and the edges among them.
+    - `groups`: lists of nodes, as from `partition`, to colour and number. Bodies go with their
+      operator.
     - `cycles`: show just the nodes and edges that lie on a cycle.
     - `scope`: show just this body of a model, and those within it.
     - `constants`: show a model's constants too.
@@ -96,7 +100,7 @@ def draw(
         raise InputError(
             "format is given without a path\nUse the drawing's .dot, .svg() or .png()."
         )
-    scene = compose(choose_view(as_graph(g), highlight, only, cycles, scope, constants))
+    scene = compose(choose_view(as_graph(g), highlight, only, cycles, scope, constants, groups))
     drawing = Drawing(dot_text(scene), len(scene.nodes), sum(a.edges for a in scene.arrows))
     if path is not None:
         drawing.save(path, format)

@@ -21,6 +21,7 @@ class Node(NamedTuple):
 
     name: str
     is_highlighted: bool
+    group: int
     kind: str = ""
     op: str = ""
     scope: str = ""
@@ -54,7 +55,7 @@ class Scene(NamedTuple):
 def compose(view: View) -> Scene:
     g, model = view.graph, is_model(view.graph)
     attrs = [g.node_attrs[name].to_pylist() for name in ("kind", "op", "scope")] if model else []
-    nodes = [Node(*row) for row in zip(view.names, view.marked_nodes.tolist(), *attrs, strict=True)]
+    nodes = list(map(Node, view.names, view.marked_nodes.tolist(), view.groups, *attrs))
     arrows = _arrows(view, model)
     if model:
         arrows = _without_redundant_captures(nodes, arrows)

@@ -1,13 +1,16 @@
 """A scene as DOT text.
 
 The colours are Okabe and Ito's, which colour-blind readers can tell apart, and each mark also
-differs in the weight or the dashes of its line.
+differs in the weight or the dashes of its line. Groups are filled from Paul Tol's light scheme,
+which is made for those readers and for dark text, and their nodes also carry their number.
 """
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
+from graphstore.drawing.groups import NO_GROUP
+from graphstore.drawing.labels import short_names, short_paths
 from graphstore.drawing.scene import Arrow, Node, Scene
 from graphstore.formats.dot.strings import quote, quote_label
 from graphstore.system.reporting import counted
@@ -35,6 +38,7 @@ _BOUNDARY |= {"fillcolor": "#E0F3EC", "color": "#009E73"}
 _CONSTANT = {"style": "filled", "fontsize": "10", "fontcolor": _FAINT}
 _CYCLE_NODE = {"color": _ORANGE, "fillcolor": "#FDF0D5", "penwidth": "1.5"}
 _HIGHLIGHTED_NODE = {"color": _BLUE, "fillcolor": "#D6EAF8", "penwidth": "2.2"}
+_GROUP_FILLS = ("#99DDFF", "#EE8866", "#EEDD88", "#44BB99", "#FFAABB", "#77AADD", "#BBCC33")
 
 _EDGE = {"color": _LINE, "arrowsize": "0.6"}
 _EDGE |= {"fontname": _FONT, "fontsize": "9", "fontcolor": _FAINT}
@@ -56,8 +60,6 @@ _KIND_STYLES: list[tuple[str, Style]] = [
 _SCOPE = {"style": "rounded,filled", "color": "#B8C4D0", "margin": "10"}
 _SCOPE_FILLS = ("#F1F5F9", "#E2E9F1")
 
-_LONGEST_NAME = 48
-_LONGEST_DETAIL = 24
 # Graphviz copies an id into SVG with these half escaped, and keeps ids with % for itself.
 _UNFIT_AS_ID = re.compile(r"^[#%]|[&\\]|.{1000}")
 
@@ -67,19 +69,20 @@ def dot_text(scene: Scene) -> str:
     ids = [_node_id(node.name, number) for number, node in enumerate(scene.nodes)]
     on_cycle = {arrow.src for arrow in scene.arrows if arrow.on_cycle}
     statements = defaultdict(list)
-    for number, node in enumerate(scene.nodes):
+    for number, (node, label) in enumerate(zip(scene.nodes, _node_labels(scene), strict=True)):
         style = _node_style(node, number in on_cycle)
-        statements[node.scope].append(ids[number] + _attributes(style, _node_label(node)))
+        statements[node.scope].append(ids[number] + _attributes(style, label))
     layout = _MODEL_LAYOUT if scene.is_model else _PLAIN_LAYOUT
     fast = _FAST_LAYOUT if len(scene.arrows) - len(ids) > _MANY_ARROWS else {}
-    kinds = _kinds(scene)
+    kinds, words = _kinds(scene), short_names(arrow.kind for arrow in scene.arrows)
+    edges = (_edge_attributes(arrow, scene, kinds, words[arrow.kind]) for arrow in scene.arrows)
     lines = [
-        "graph" + _attributes(_GRAPH | layout | fast, _legend(scene, kinds)),
+        "graph" + _attributes(_GRAPH | layout | fast, _legend(scene, kinds, words)),
         "node" + _attributes(_NODE),
         "edge" + _attributes(_EDGE),
         *statements[""],
         *_boxes(scene.scopes, statements),
-        *(f"{ids[a.src]} -> {ids[a.dst]}{_edge_attributes(a, scene, kinds)}" for a in scene.arrows),
+        *(f"{ids[a.src]} -> {ids[a.dst]}{e}" for a, e in zip(scene.arrows, edges, strict=True)),
     ]
     return "".join(['digraph "graph" {\n', *(f"  {line}\n" for line in lines), "}\n"])
 
@@ -99,7 +102,14 @@ def _attributes(style: Style, label: str = "") -> str:
 def _node_style(node: Node, on_cycle: bool) -> Style:
     by_kind = {"op": _OPERATOR, "input": _BOUNDARY, "output": _BOUNDARY, "constant": _CONSTANT}
     style = by_kind.get(node.kind, {}) | (_CYCLE_NODE if on_cycle else {})
-    return style | (_HIGHLIGHTED_NODE if node.is_highlighted else {})
+    style |= _HIGHLIGHTED_NODE if node.is_highlighted else {}
+    if node.group != NO_GROUP:  # The other marks keep their outline.
+        style |= {"fillcolor": _group_fill(node.group), "fontcolor": _INK}
+    return style
+
+
+def _group_fill(group: int) -> str:
+    return _GROUP_FILLS[group % len(_GROUP_FILLS)]
 
 
 def _kinds(scene: Scene) -> dict[str, tuple[str, Style]]:
@@ -109,13 +119,15 @@ def _kinds(scene: Scene) -> dict[str, tuple[str, Style]]:
     return dict(zip(ranked, _KIND_STYLES, strict=False))
 
 
-def _edge_attributes(arrow: Arrow, scene: Scene, kinds: Mapping[str, tuple[str, Style]]) -> str:
+def _edge_attributes(
+    arrow: Arrow, scene: Scene, kinds: Mapping[str, tuple[str, Style]], word: str
+) -> str:
     style: Style = _INDIRECT if scene.is_model and arrow.kind != "data" else {}
     words = []
     if arrow.kind in kinds:
         style = kinds[arrow.kind][1]
     elif not scene.is_model:
-        words.append(_shortened(arrow.kind))
+        words.append(word)
     if arrow.on_cycle:
         head = {"arrowhead": style["arrowhead"]} if "arrowhead" in style else {}
         style = head | (_CUT_EDGE if arrow.is_cut else _CYCLE_EDGE)
@@ -126,27 +138,19 @@ def _edge_attributes(arrow: Arrow, scene: Scene, kinds: Mapping[str, tuple[str, 
     return _attributes(style, quote_label(" " + " ".join(words)) if words else "")
 
 
-def _node_label(node: Node) -> str:
-    if not node.kind:
-        return quote_label(_shortened(node.name))
-    name = _tail(node.name.removeprefix(f"{node.scope}/") if node.scope else node.name)
-    if node.kind != "op":
-        return quote_label(name)
-    detail = f'<FONT POINT-SIZE="8" COLOR="{_FAINT}">{_html(name)}</FONT>'
-    return f"<<B>{_html(_shortened(node.op))}</B><BR/>{detail}>"
-
-
-def _shortened(text: str) -> str:
-    half = _LONGEST_NAME // 2
-    return text if len(text) <= _LONGEST_NAME else f"{text[:half]}…{text[1 - half :]}"
-
-
-def _tail(path: str) -> str:
-    """The names in a model share long beginnings."""
-    if len(path) <= _LONGEST_DETAIL:
-        return path
-    tail = path[1 - _LONGEST_DETAIL :]
-    return f"…{tail[max(tail.find('/'), 0) :]}"
+def _node_labels(scene: Scene) -> Iterator[str]:
+    types = short_names(node.op for node in scene.nodes)
+    if scene.is_model:
+        names = short_paths({node.name: node.scope for node in scene.nodes})
+    else:
+        names = short_names(node.name for node in scene.nodes)
+    for node in scene.nodes:
+        group, colour = ("", _FAINT) if node.group == NO_GROUP else (f" [{node.group}]", _INK)
+        if node.kind == "op":
+            detail = f'<FONT POINT-SIZE="8" COLOR="{colour}">{_html(names[node.name])}</FONT>'
+            yield f"<<B>{_html(types[node.op] + group)}</B><BR/>{detail}>"
+        else:
+            yield quote_label(names[node.name] + group)
 
 
 def _html(text: str) -> str:
@@ -157,13 +161,13 @@ def _html(text: str) -> str:
 
 def _boxes(scopes: Mapping[str, str], statements: Mapping[str, list[str]]) -> Iterator[str]:
     """A cluster for each scope, inside that of the scope round it."""
-    opened = [""]
+    opened, titles = [""], short_paths(scopes)
     # In this order, what lies within a scope comes straight after it.
     for number, path in enumerate(sorted(scopes, key=lambda path: path.split("/"))):
         while opened[-1] != scopes[path]:
             opened.pop()
             yield "  " * (len(opened) - 1) + "}"
-        title = quote_label(_tail(path.removeprefix(f"{opened[-1]}/") if opened[-1] else path))
+        title = quote_label(titles[path])
         style = _SCOPE | {"fillcolor": _SCOPE_FILLS[(len(opened) - 1) % 2]}
         yield "  " * (len(opened) - 1) + f"subgraph cluster_{number} {{"
         for line in ["graph" + _attributes(style, title), *statements[path]]:
@@ -172,19 +176,23 @@ def _boxes(scopes: Mapping[str, str], statements: Mapping[str, list[str]]) -> It
     yield from ("  " * depth + "}" for depth in reversed(range(len(opened) - 1)))
 
 
-def _legend(scene: Scene, kinds_of_edges: Mapping[str, tuple[str, Style]]) -> str:
+def _legend(
+    scene: Scene, kinds_of_edges: Mapping[str, tuple[str, Style]], words: Mapping[str, str]
+) -> str:
     """A key to the marks that the picture has, as an HTML-like label."""
     arrows, kinds = scene.arrows, {node.kind for node in scene.nodes}
     hidden = scene.hidden_constants
     is_indirect = scene.is_model and any(arrow.kind != "data" for arrow in arrows)
+    first = min({node.group for node in scene.nodes} - {NO_GROUP}, default=NO_GROUP)
     keys = [
+        (first != NO_GROUP, _group_fill(first), "■", _html(f"[{first}] is group {first}")),
         (any(node.is_highlighted for node in scene.nodes), _BLUE, "■", "highlighted"),
         (any(arrow.on_cycle for arrow in arrows), _ORANGE, "━━", "on a cycle"),
         (any(arrow.is_cut for arrow in arrows), _VERMILION, "╍╍", "cut these to leave no cycle"),
         (bool(kinds & {"input", "output"}), _BOUNDARY["color"], "●", "input or output"),
         (is_indirect, _FAINT, "····", "binding or control"),
         *(
-            (bool(kind), style.get("color", _LINE), sign, _html(_shortened(kind)))
+            (bool(kind), style.get("color", _LINE), sign, _html(words[kind]))
             for kind, (sign, style) in kinds_of_edges.items()
         ),
         (hidden > 0, "", "", f"{counted(hidden, 'constant')} hidden"),

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from graphstore.dataflow import Dataflow
 from graphstore.dataflow.assemble import EDGE_ATTRS, NODE_ATTRS
 from graphstore.dataflow.values import scope_number, structure_of
+from graphstore.drawing.groups import NO_GROUP, groups_of, nodes_of
 from graphstore.errors import InputError
 from graphstore.graph import Graph
 from graphstore.graph.buffers import is_text, text_array, to_numpy
 from graphstore.graph.column import Column
-from graphstore.graph.internals import parts_of, resolve_edges, resolve_nodes
+from graphstore.graph.internals import parts_of, resolve_edges
 from graphstore.graph.names import Names
 from graphstore.kernels.arrays import Ids
 from graphstore.query import Path, Subgraph, edge_subgraph, strongly_connected_components, subgraph
@@ -26,21 +27,28 @@ MOST_ARROWS = 1500
 
 
 class View(NamedTuple):
-    """A part of a graph, with the names of its nodes and masks of what is highlighted in it."""
+    """A part of a graph, with its nodes' names and groups, and masks of what is highlighted."""
 
     graph: Graph
     names: list[str]
+    groups: list[int]
     marked_nodes: NDArray[np.bool_]
     marked_edges: NDArray[np.bool_]
     hidden_constants: int
 
 
 def choose_view(
-    g: Graph, highlight: Any, only: Any, cycles: bool, scope: str | None, constants: bool
+    g: Graph,
+    highlight: Any,
+    only: Any,
+    cycles: bool,
+    scope: str | None,
+    constants: bool,
+    groups: Any,
 ) -> View:
     """The nodes that pass every filter, with the edges among them."""
-    nodes = np.arange(parts_of(g).num_nodes) if only is None else np.unique(_nodes(g, only))
-    marked_nodes = _nodes(g, [] if highlight is None else highlight)
+    nodes = np.arange(parts_of(g).num_nodes) if only is None else np.unique(nodes_of(g, only))
+    marked_nodes = nodes_of(g, [] if highlight is None else highlight)
     if scope is not None:
         nodes = nodes[_lie_in(g, scope, nodes)]
     if cycles:
@@ -55,7 +63,8 @@ def choose_view(
         raise too_large(g, counted(len(nodes), "node"), MOST_NODES)
     part = _cycles_alone(subgraph(g, nodes)) if cycles else subgraph(g, nodes)
     marked = np.isin(nodes, marked_nodes), np.isin(part.edges, _edges(g, highlight))
-    return View(part.graph, g.names_of(nodes), *marked, int(hidden.sum()))
+    labels = [NO_GROUP] * len(nodes) if groups is None else groups_of(g, groups, nodes, is_model(g))
+    return View(part.graph, g.names_of(nodes), labels, *marked, int(hidden.sum()))
 
 
 def _cycles_alone(part: Subgraph) -> Subgraph:
@@ -92,10 +101,6 @@ def is_model(g: Graph) -> bool:
         return False
     columns = [*(parts.node_attrs[n] for n in ("kind", "op", "scope")), parts.edge_attrs["kind"]]
     return all(is_text(c.arrow().type) and not c.arrow().null_count for c in columns)
-
-
-def _nodes(g: Graph, given: Any) -> Ids:
-    return resolve_nodes(g, given.nodes if isinstance(given, Path | Subgraph) else given)
 
 
 def _edges(g: Graph, given: Any) -> Ids:

@@ -12,7 +12,7 @@ from graphstore.cli.command import Section, argument, choices, integer, option, 
 from graphstore.cli.lookup import Lookup, node_name
 from graphstore.cli.options import Destination
 from graphstore.cli.output import BadNews, print_json, print_written, say
-from graphstore.errors import InputError
+from graphstore.errors import CycleError, InputError
 from graphstore.system.reporting import quoted
 
 section = Section("Parts")
@@ -107,6 +107,7 @@ class Around:
     "deps git --hops 2 --output git.svg",
     "deps git --to libssl3 --all --output why.png",
     "deps --cycles --output cycles.dot",
+    "refiner --supported \"op != 'Loop'\" --output groups.svg",
 )
 @options.graph
 @argument("seeds", "[NODE...]", help="Draw only what is near these.")
@@ -139,6 +140,10 @@ class Around:
     option("--scope", metavar="PATH", help="In a model, show only this body."),
     option("--constants", help="In a model, show the constants too."),
 )
+@options.groups("Nodes to give one colour; repeat it for more groups.")
+@options.partitioning(
+    "Instead, colour the fewest groups of the nodes that match, as partition does."
+)
 @options.lookup
 def draw(
     graph: str,
@@ -147,17 +152,21 @@ def draw(
     format: str | None,
     around: Around,
     show: dict[str, Any],
+    groups: list[list[str]],
+    partitioning: dict[str, Any],
     lookup: Lookup,
     as_json: bool,
 ) -> None:
     """Draw a graph, a neighbourhood, a path or the cycles.
 
     Cycles and the edges to cut are marked, and a model's scopes are boxes. SVG and PNG need
-    Graphviz. Exits with 1 if --to finds no path.
+    Graphviz. Exits with 1 if --to finds no path, or --supported meets a cycle.
     """
     from graphstore.drawing.picture import picture_format
 
     around.check(seeds)
+    if groups and partitioning:
+        raise InputError("--group names the groups, and --supported finds them\nDrop one.")
     format = picture_format(output, format)
     if output == "-" and as_json:
         raise InputError(
@@ -165,11 +174,25 @@ def draw(
         )
     g = lookup.open(graph)
     if (view := around.choose(g, seeds)) is None:
-        if as_json:
-            print_json({"file": None, "num_nodes": 0, "num_edges": 0})
-        raise BadNews(f"there is no path from {quoted(seeds[0])} to {quoted(around.to)}")
-    picture = gs.draw(g, output, **view, **show, format=format)
+        raise _no_picture(
+            f"there is no path from {quoted(seeds[0])} to {quoted(around.to)}", as_json
+        )
+    ids = options.group_ids(g, groups)
+    if partitioning:
+        try:
+            ids = gs.partition(g, **partitioning, scope=show.get("scope"))
+        except CycleError as error:
+            raise _no_picture(str(error), as_json) from None
+    picture = gs.draw(g, output, **view, **show, groups=ids, format=format)
     if output != "-":
         print_written(output, picture, as_json)
     if show.get("cycles") and not picture.num_nodes:
         say("there is no cycle to show")
+    if partitioning and not ids:
+        say("there is no group to colour")
+
+
+def _no_picture(message: str, as_json: bool) -> BadNews:
+    if as_json:
+        print_json({"file": None, "num_nodes": 0, "num_edges": 0})
+    return BadNews(message)

@@ -32,6 +32,32 @@ def test_each_view_shows_its_nodes(run, view, nodes):
     assert set(AGraph(string=run(f"draw {view} -o -").out)) == set(nodes.split())
 
 
+@pytest.mark.parametrize(
+    ("options", "labels"),
+    [
+        ("dag --group x,y --group '\"ui\"'", "x [0], y [0], ui [1]"),
+        ("dag --supported \"name in ['app', 'db', 'core']\"", "app [0], db [0], core [1]"),
+        (
+            "dag --supported \"name in ['app', 'db', 'x']\" --connected --min-size 2",
+            "app [0], db [0]",
+        ),
+    ],
+)
+def test_groups_are_numbered(run, options, labels):
+    shown = [node.attr["label"] for node in AGraph(string=run(f"draw {options} -o -").out)]
+    assert {label for label in shown if "[" in label} == set(labels.split(", "))
+
+
+def test_the_scope_that_is_drawn_is_the_one_that_is_partitioned(run):
+    line = f"draw {shlex.quote(str(EXAMPLE_MODEL))} --scope refine/body -o - --supported"
+    assert "<B>Mul &#91;0&#93;</B>" in run(f"{line} \"op == 'Mul'\"").out
+    assert "no group" in run(f"{line} \"op == 'Relu'\"").err
+
+
+def test_a_cycle_cannot_be_partitioned(run):
+    assert run("draw loops --supported \"'a'\" -o a.dot --json", 1).json["file"] is None
+
+
 def test_it_says_what_it_wrote(run):
     assert run("draw dag app -o app.dot").out == "wrote app.dot: 3 nodes, 2 edges\n"
     assert "no cycle" in run("draw dag --cycles -o none.dot").err
@@ -54,6 +80,10 @@ def test_no_path_is_bad_news_and_no_file(run):
         ("dag --to app -o a.dot", "one NODE"),
         ("dag app --to ui --hops 1 -o a.dot", "Drop one"),
         ("dag --scope body -o a.dot", "for models"),
+        ("dag --group app,ui --group ui -o a.dot", "'ui' is in both group 0 and group 1"),
+        ("dag --group '\"app' -o a.dot", "cannot split"),
+        ("dag --group app --supported app -o a.dot", "Drop one"),
+        ("dag --min-size 2 -o a.dot", "--min-size goes with --supported"),
         ("dag -o missing/a.dot", "cannot write"),
     ],
 )
