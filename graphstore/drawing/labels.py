@@ -82,22 +82,22 @@ def _told_apart(given: Iterable[_Label]) -> dict[str, str]:
                 label.show(position)
         if not clashes:
             break
-    texts = _numbered(list(map(str, labels)))
+    texts = numbered(list(map(str, labels)))
     return {label.name: text for label, text in zip(labels, texts, strict=True)}
 
 
-def _numbered(texts: list[str]) -> list[str]:
+def numbered(texts: list[str]) -> list[str]:
     """The last resort, for names that differ only in length or in what cannot be seen."""
     counts = Counter(map(_look, texts))
     seen: Counter[str] = Counter()
-    numbered = []
+    labels = []
     for text in texts:
         look, label = _look(text), text
         while counts[look] > 1 and _look(label) in counts:
             seen[look] += 1
             label = f"{text} ({seen[look]})"
-        numbered.append(label)
-    return numbered
+        labels.append(label)
+    return labels
 
 
 def _look(text: str) -> str:

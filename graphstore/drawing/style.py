@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
 from graphstore.drawing.groups import NO_GROUP
-from graphstore.drawing.labels import short_names, short_paths
+from graphstore.drawing.labels import numbered, short_names, short_paths
 from graphstore.drawing.scene import Arrow, Node, Scene
 from graphstore.formats.dot.strings import quote, quote_label
 from graphstore.system.reporting import counted
@@ -144,13 +144,20 @@ def _node_labels(scene: Scene) -> Iterator[str]:
         names = short_paths({node.name: node.scope for node in scene.nodes})
     else:
         names = short_names(node.name for node in scene.nodes)
-    for node in scene.nodes:
-        group, colour = ("", _FAINT) if node.group == NO_GROUP else (f" [{node.group}]", _INK)
+    tags = ["" if node.group == NO_GROUP else f" [{node.group}]" for node in scene.nodes]
+    # An operator has its tag beside its type. Any other's may make it look like another name.
+    texts = numbered(
+        [
+            names[n.name] + ("" if n.kind == "op" else t)
+            for n, t in zip(scene.nodes, tags, strict=True)
+        ]
+    )
+    for node, text, tag in zip(scene.nodes, texts, tags, strict=True):
         if node.kind == "op":
-            detail = f'<FONT POINT-SIZE="8" COLOR="{colour}">{_html(names[node.name])}</FONT>'
-            yield f"<<B>{_html(types[node.op] + group)}</B><BR/>{detail}>"
+            detail = f'<FONT POINT-SIZE="8" COLOR="{_INK if tag else _FAINT}">{_html(text)}</FONT>'
+            yield f"<<B>{_html(types[node.op] + tag)}</B><BR/>{detail}>"
         else:
-            yield quote_label(names[node.name] + group)
+            yield quote_label(text)
 
 
 def _html(text: str) -> str:

@@ -74,6 +74,10 @@ def test_a_group_has_one_colour_and_its_number():
     assert gs.draw(CHAIN, groups=[]).dot == gs.draw(CHAIN).dot
 
 
+def test_a_groups_number_does_not_pass_for_a_name():
+    assert len(set(labels(gs.Graph.from_names(["a"], ["a [0]"]), groups=[["a"]]).values())) == 2
+
+
 def test_groups_combine_with_the_views_and_marks():
     g = gs.Graph.from_names(list("abcd"), list("bcbd"))
     parts = gs.strongly_connected_components(g)
