@@ -64,14 +64,17 @@ def _passed_straight(op: Op, bodies: list[str], selectors: int) -> Wiring:
     )
 
 
-def _while(op: Op) -> Wiring:
+def _while(op: Op, count: int) -> Wiring:
+    """The first `count` operands are carried. Both bodies get any others as they are."""
     _require(len(op.bodies) == 2, "it needs two bodies, 'cond' and 'body'")
     cond, body = sorted(op.bodies, key=lambda name: (name == "body") - (name == "cond"))
-    count = len(op.inputs)
     _check_outputs(op, count)
-    _check_body(op, cond, count, 1)
-    _check_body(op, body, count, count)
+    _check_body(op, cond, len(op.inputs), 1)
+    _check_body(op, body, len(op.inputs), count)
     feeds, classes = _carried(body, count, operand=0, argument=0, result=0)
+    for i in range(count, len(op.inputs)):
+        feeds.append((i, Slot(body, "argument", i)))
+        classes.append([_in(i), Slot(body, "argument", i)])
     for i, members in enumerate(classes):
         members.append(Slot(cond, "argument", i))
         feeds.append((i, members[-1]))
@@ -116,6 +119,21 @@ def _onnx_sequence_map(op: Op) -> Wiring:
     _check_body(op, body, len(op.inputs), max(len(op.outputs), _results(op, body)))
     feeds = [(i, Slot(body, "argument", i)) for i in range(len(op.inputs))]
     return Wiring(feeds, [[_in(i), slot] for i, slot in feeds if i in tensors])
+
+
+def _torch_scan(op: Op) -> Wiring:
+    """The operands are those carried, then those scanned slice by slice, then any others."""
+    body, operands = _only_body(op), len(op.inputs)
+    count, scanned = op.attrs.get("num_carried", 0), op.attrs.get("num_scanned")
+    if not (isinstance(count, int) and isinstance(scanned, int)) or not (
+        0 <= count <= count + scanned <= operands
+    ):
+        raise MismatchError(f"it carries {quoted(count)} operands and scans {quoted(scanned)}")
+    _check_body(op, body, operands, max(count, len(op.outputs)))
+    _, classes = _carried(body, count, operand=0, argument=0, result=0)
+    feeds = [(i, Slot(body, "argument", i)) for i in range(operands)]
+    whole = [[_in(i), slot] for i, slot in feeds[count + scanned :]]
+    return _looped(op, body, feeds, classes + whole)
 
 
 def _carried(body: str, count: int, *, operand: int, argument: int, result: int) -> Wiring:
@@ -177,7 +195,7 @@ def _check_body(op: Op, name: str, arguments: int, results: int) -> None:
 RULES: dict[str, Callable[[Op], Wiring]] = {
     "branch": lambda op: _call(op, selectors=1),
     "call": _call,
-    "while": _while,
+    "while": lambda op: _while(op, len(op.inputs)),
     "for": _for,
     "variable": lambda op: Wiring([], []),
     "none": lambda op: Wiring([], []),
@@ -187,6 +205,8 @@ RULES: dict[str, Callable[[Op], Wiring]] = {
     "onnx_scan8": lambda op: _onnx_scan(op, lengths=1),
     "onnx_sequence_map": _onnx_sequence_map,
     "onnx_function": _onnx_function,
+    "torch_while": lambda op: _while(op, min(len(op.inputs), len(op.outputs))),
+    "torch_scan": _torch_scan,
 }
 
 # The rule of an operator that has a body and states none.
