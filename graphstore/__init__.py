@@ -21,7 +21,7 @@ _LAYERS = {
     "formats.write": "write",
     "graph": "Adjacency Edges Graph",
     "ingest": "import_files",
-    "interop": "from_networkx from_scipy from_torch to_networkx to_scipy to_torch",
+    "interop": "from_fx from_networkx from_scipy from_torch to_networkx to_scipy to_torch",
     "query": """Diff FusionChecker Partition Path Sample Subgraph UnionFind ancestor_counts
         ancestors collapse condensation critical_path descendant_counts descendants describe diff
         distances dominators edge_subgraph edit feedback_edges find_cycle has_path is_dag

@@ -15,7 +15,7 @@ from graphstore.system.reporting import quoted
 
 # By the blob that an importer leaves, the module whose `origin_of` reads it. These lie in higher
 # layers, so they are only named here, and imported on use.
-_READERS = {"onnx": "graphstore.formats.onnx"}
+_READERS = {"onnx": "graphstore.formats.onnx", "fx": "graphstore.interop.fx"}
 
 
 class Origin:

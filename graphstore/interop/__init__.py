@@ -1,7 +1,16 @@
 """Graphs to and from other libraries' objects. Each library is imported on use."""
 
+from graphstore.interop.fx import from_fx
 from graphstore.interop.networkx import from_networkx, to_networkx
 from graphstore.interop.scipy import from_scipy, to_scipy
 from graphstore.interop.torch import from_torch, to_torch
 
-__all__ = ["from_networkx", "from_scipy", "from_torch", "to_networkx", "to_scipy", "to_torch"]
+__all__ = [
+    "from_fx",
+    "from_networkx",
+    "from_scipy",
+    "from_torch",
+    "to_networkx",
+    "to_scipy",
+    "to_torch",
+]

@@ -40,6 +40,11 @@ _OVERHEAD = 64
 
 def export_model(graph: Graph, path: str, options: WriteOptions) -> None:
     blobs = parts_of(graph).blobs
+    if "fx" in blobs:
+        raise InputError(
+            f"cannot write {quoted(path)} as ONNX: this model came from PyTorch, with no ONNX "
+            "model behind it\nConvert it with torch.onnx.export(program, f=PATH), and gs.read that."
+        )
     if not isinstance(graph, Dataflow) or SKELETON not in blobs:
         what = "was built from operators" if isinstance(graph, Dataflow) else "is a plain graph"
         raise InputError(
