@@ -1,19 +1,28 @@
 """A graph from wherever its version lies: mapped, or at the end of a chain of deltas."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
+
 from graphstore.graph import Graph
 from graphstore.graph.once import once
-from graphstore.objects.folder import MissingObjectError, ObjectFolder, damage
+from graphstore.objects.folder import LARGEST_READ, MissingObjectError, ObjectFolder, damage
 from graphstore.objects.history import History
 from graphstore.objects.log import Head, Log
 from graphstore.objects.manifest import Chain, Location, Source
 from graphstore.objects.reader import cached_opener
+from graphstore.system.memory import machine_memory
 
 if TYPE_CHECKING:
     from graphstore.objects.delta.chain import Follower
+
+# A quarter of the maps that Linux allows a process. Beyond them, files up to this size are read.
+_MOST_MAPS = 16_384
+_LARGEST_UNMAPPED = 4 << 20
 
 
 class Loader:
@@ -39,6 +48,46 @@ class Loader:
         for digest in reader.manifest.objects if verify else ():
             self.objects.check(digest)
         return reader.graph()
+
+
+class _SharingFolder(ObjectFolder):
+    """While `files` is not None, an array's file is opened and checked once for all its graphs."""
+
+    def __init__(self, store: Path) -> None:
+        super().__init__(store)
+        self.files: dict[tuple[str, int], pa.RecordBatch] | None = {}
+        self.checked: dict[str, int] = {}
+        self._maps_left, self._bytes_left = _MOST_MAPS, machine_memory() // 4
+
+    def open(self, digest: str, size: int | None = None) -> pa.RecordBatch:
+        if size is None or self.files is None:
+            return super().open(digest, size)
+        if (digest, size) not in self.files:
+            self.files[digest, size] = super().open(digest, size if self._may_map(size) else None)
+        return self.files[digest, size]
+
+    def _may_map(self, size: int) -> bool:
+        self._maps_left -= size > LARGEST_READ
+        if self._maps_left >= 0 or size > min(_LARGEST_UNMAPPED, self._bytes_left):
+            return True
+        self._bytes_left -= size
+        return False
+
+    def check(self, digest: str) -> int:
+        if digest not in self.checked:
+            self.checked[digest] = super().check(digest)
+        return self.checked[digest]
+
+
+@contextmanager
+def sharing_loader(objects: ObjectFolder) -> Iterator[Loader]:
+    """For graphs that will all be in use at once, which might run the process out of maps."""
+    folder = _SharingFolder(objects.store)
+    try:
+        yield Loader(folder)
+    finally:
+        # Each graph holds on to the folder, and must not keep the others' arrays alive by it.
+        folder.files, folder.checked = None, {}
 
 
 def chain_in(history: History, uid: str) -> Chain:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +11,21 @@ import pyarrow as pa
 
 from graphstore.errors import CorruptError, StoreError
 from graphstore.graph import Graph
-from graphstore.graph.buffers import is_text, to_numpy
+from graphstore.graph.buffers import is_text
 from graphstore.graph.column import Column
 from graphstore.graph.internals import parts_of
 from graphstore.graph.nested import take_rows
 from graphstore.graph.once import once
 from graphstore.kernels.arrays import Ids
 from graphstore.kernels.labels import check_rows
-from graphstore.objects.folder import MissingObjectError, ObjectFolder, damage, reading
+from graphstore.objects.bundle import Bundle, column_of, open_bundle
+from graphstore.objects.folder import (
+    LARGEST_READ,
+    MissingObjectError,
+    ObjectFolder,
+    damage,
+    reading,
+)
 from graphstore.objects.hash import has_hash
 from graphstore.objects.manifest import KINDS, Entry, Location, Manifest, parse_manifest
 from graphstore.objects.roles import ROLES, Key, columns_of, parts_from
@@ -37,23 +44,33 @@ class ArrayReader:
         self.objects = objects
         self.location = location
         self.manifest = manifest
-        # Objects are kept only while the graph is being opened, when many arrays share them.
-        self._opened: dict[str, pa.RecordBatch] = {}
+        # Bundles are kept only while the graph is being opened, when many arrays share them.
+        self._opened: dict[str, Bundle] = {}
 
     def path_of(self, entry: Entry) -> str:
         return self.objects.path(entry.object or self.location.object)
 
     def array(self, entry: Entry) -> pa.Array:
-        path = self.path_of(entry)
-        batch = self._batch(entry)
-        with reading(path):
-            array = _array_in(batch, entry.column, entry.row, path)
-            retyped = entry.type in SIMPLE_TYPES and str(array.type) != entry.type
-        if retyped or len(array) != entry.length:
-            raise damage(path, f"it does not hold {entry.length:,} values of type {entry.type}")
-        if array.null_count and not ROLES[entry.role].nullable:
-            raise damage(path, f"its {entry.role} has nulls")
-        return array
+        return self.open(entry)()
+
+    def open(self, entry: Entry) -> Callable[[], pa.Array]:
+        """Check an array against its entry, and return what gives it with no further reading."""
+        if (row := entry.row) is None:
+            with reading(path := self.path_of(entry)):
+                array = column_of(self._batch(entry), entry.column, path, full=False)
+                type_name, length, has_nulls = str(array.type), len(array), array.null_count
+            give: Callable[[], pa.Array] = lambda: array  # noqa: E731
+        else:
+            shelf = self._bundle(entry).shelf(entry.column, row)
+            give = partial(shelf.array, row)
+            type_name, length = shelf.type_name, shelf.length(row)
+            has_nulls = shelf.has_nulls and give().null_count
+        if length != entry.length or (type_name != entry.type and entry.type in SIMPLE_TYPES):
+            fault = f"it does not hold {entry.length:,} values of type {entry.type}"
+            raise damage(self.path_of(entry), fault)
+        if has_nulls and not ROLES[entry.role].nullable:
+            raise damage(self.path_of(entry), f"its {entry.role} has nulls")
+        return give
 
     def field(self, entry: Entry) -> pa.Field:
         """Of an array that has been read: its type, even one that this process does not know."""
@@ -62,13 +79,16 @@ class ArrayReader:
 
     def _batch(self, entry: Entry) -> pa.RecordBatch:
         digest = entry.object or self.location.object
-        batch = self._opened.get(digest)
-        if batch is None:
-            size = self.manifest.objects.get(digest) if entry.row is None else None
-            batch = self.objects.open(digest, size)
-            if entry.row is not None:
-                self._opened = {digest: batch}
-        return batch
+        if entry.row is not None or digest in self._opened:
+            return self._bundle(entry).batch
+        return self.objects.open(digest, self.manifest.objects.get(digest))
+
+    def _bundle(self, entry: Entry) -> Bundle:
+        digest = entry.object or self.location.object
+        if (bundle := self._opened.get(digest)) is None:
+            bundle = open_bundle(self.objects, digest)
+            self._opened = {digest: bundle}
+        return bundle
 
 
 @stable
@@ -76,16 +96,12 @@ class GraphReader(ArrayReader):
     """A manifest in a store, and all that a worker needs to find its graph."""
 
     def __init__(
-        self, objects: ObjectFolder, location: Location, home: pa.RecordBatch | None = None
+        self, objects: ObjectFolder, location: Location, home: Bundle | None = None
     ) -> None:
         """`home` is the object that holds the manifest, if the caller has it open."""
-        path = objects.path(location.object)
-        home = objects.open(location.object) if home is None else home
-        with reading(path):
-            content = _array_in(home, location.column, 0, path)
-        if content.type != pa.uint8():
-            raise damage(path, "it holds no manifest")
-        super().__init__(objects, location, parse_manifest(to_numpy(content).tobytes(), path))
+        home = home or open_bundle(objects, location.object)
+        manifest = parse_manifest(home.manifest(location.column), home.path)
+        super().__init__(objects, location, manifest)
         self._opened[location.object] = home
 
     def graph(self) -> Graph:
@@ -106,8 +122,7 @@ class GraphReader(ArrayReader):
     def column(self, key: Key) -> Column:
         if key[0] == "blob":
             return _Blob(self, key)
-        (column := StoredColumn(self, key)).unchecked()
-        return column
+        return StoredColumn(self, key, self.open(self.manifest.entries[key]))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return open_manifest, (str(self.objects.store), tuple(self.location))
@@ -115,7 +130,7 @@ class GraphReader(ArrayReader):
 
 def cached_opener(objects: ObjectFolder) -> Callable[[Location], GraphReader]:
     """For one manifest after another: a bundle is read once for a run of those in it."""
-    home = lru_cache(maxsize=1)(objects.open)
+    home = lru_cache(maxsize=1)(partial(open_bundle, objects))
     return lambda location: GraphReader(objects, location, home(location.object))
 
 
@@ -129,39 +144,34 @@ def manifests_in(
         if kind == pa.large_list(pa.uint8()) and location not in known:
             # Other bytes lie in such columns too, and may be JSON of any kind.
             with suppress(CorruptError, StoreError):
-                yield GraphReader(objects, location, batch)
-
-
-def _array_in(batch: pa.RecordBatch, column: int, row: int | None, path: str) -> pa.Array:
-    if not 0 <= column < batch.num_columns:
-        raise damage(path, f"it has no column {column}")
-    array = batch.column(column)
-    array.validate(full=row is not None)
-    if row is None:
-        return array
-    if not isinstance(array, pa.LargeListArray) or not 0 <= row < len(array) or array.null_count:
-        raise damage(path, f"its column {column} holds no list in row {row}")
-    # A copy, so that one small graph does not keep the whole of a shared object in memory.
-    return pa.concat_arrays([array[row].values])
+                yield GraphReader(objects, location, Bundle(batch, objects.path(digest)))
 
 
 class StoredColumn(Column):
     """An array in a store. Arrow's own code trusts offsets, so they are checked before it runs."""
 
-    def __init__(self, reader: ArrayReader, key: Key) -> None:
+    def __init__(
+        self, reader: ArrayReader, key: Key, give: Callable[[], pa.Array] | None = None
+    ) -> None:
+        """`give` is from `reader.open`. Without it, the array is opened on first use."""
         self.reader = reader
         self.entry = reader.manifest.entries[key]
+        self._give = give
 
     @once
     def _opened(self) -> pa.Array:
-        return self.reader.array(self.entry)
+        return self._give() if self._give else self.reader.array(self.entry)
 
     @once
     def _checked(self) -> pa.Array:
+        if self.entry.row is not None:
+            return self._opened  # Its bundle's column has been validated.
         array = self._validated(self._opened)
         # Operators are taken on trust later, where damage would pass for the caller's mistake.
-        is_mapped_structure = self.entry.role == "structure" and self.entry.row is None
-        if is_mapped_structure and not has_hash(array, self.entry.hash):
+        return self._hashed(array) if self.entry.role == "structure" else array
+
+    def _hashed(self, array: pa.Array) -> pa.Array:
+        if not has_hash(array, self.entry.hash):
             raise damage(self.reader.path_of(self.entry), "its values do not match their hash")
         return array
 
@@ -175,6 +185,12 @@ class StoredColumn(Column):
 
     def arrow(self) -> pa.Array:
         return self._checked
+
+    def verified(self) -> pa.Array:
+        # Any file that is not mapped has been hashed as it was read.
+        size = self.reader.manifest.objects.get(str(self.entry.object), 0)
+        is_mapped = self.entry.row is None and size > LARGEST_READ
+        return self._hashed(self.arrow()) if is_mapped else self.arrow()
 
     def take(self, rows: Ids) -> pa.Array:
         if not is_text(self._opened.type):

@@ -10,7 +10,7 @@ from graphstore.dataflow import Dataflow, RefRelations
 from graphstore.errors import CorruptError, GraphNotFoundError, InputError, StoreError
 from graphstore.graph import Graph
 from graphstore.objects.folder import MissingObjectError, damage
-from graphstore.objects.loader import Loader
+from graphstore.objects.loader import Loader, sharing_loader
 from graphstore.objects.manifest import Source
 from graphstore.store.catalog import Catalog, Transaction, queries, relations
 from graphstore.store.catalog.chains import chain_to, with_descendants
@@ -24,6 +24,36 @@ Result = TypeVar("Result")
 def load(catalog: Catalog, ref: Ref, *, verify: bool = False) -> tuple[VersionRow, Graph]:
     graph = partial(Loader(catalog.objects).graph, verify=verify)
     return read_version(catalog, ref, lambda row, source: (row, graph(source)))
+
+
+def load_many(catalog: Catalog, refs: Sequence[Ref], *, verify: bool = False) -> list[Graph]:
+    """As `read_version` does, it starts again after a race, but keeps the graphs that it has."""
+    distinct = list(dict.fromkeys(refs))
+    graphs: dict[str, Graph] = {}
+    with sharing_loader(catalog.objects) as loader:
+        while True:
+            with catalog.reading() as tx:
+                rows = queries.resolve_all(tx, distinct)
+                new = {row.version.uid: row for row in rows if row.version.uid not in graphs}
+                wanted = [(row, source_of(tx, row)) for row in new.values()]
+            # So that each bundle is read once, and each chain followed once.
+            wanted.sort(key=lambda pair: (pair[1].chain, pair[1].location))
+            try:
+                for row, source in wanted:
+                    graphs[row.version.uid] = loader.graph(source, verify=verify)
+            except MissingObjectError as error:
+                raise_if_lost(catalog, row, source, error)
+            except (CorruptError, StoreError) as error:
+                raise cannot_open(row, error) from None
+            else:
+                found = dict(zip(distinct, rows, strict=True))
+                return [graphs[found[ref].version.uid] for ref in refs]
+
+
+def cannot_open(row: VersionRow, error: CorruptError | StoreError) -> CorruptError | StoreError:
+    """Among many graphs, an error that names only a file does not say which of them it is."""
+    kind = CorruptError if isinstance(error, CorruptError) else StoreError
+    return kind(f"cannot open {quoted(row.version.ref)}: {error}")
 
 
 def load_each(catalog: Catalog, rows: Iterable[VersionRow]) -> Iterator[tuple[VersionRow, Graph]]:

@@ -20,7 +20,7 @@ from graphstore.objects.manifest import Source
 from graphstore.objects.worker import Batch, Failure, Outcome, map_batch, summary
 from graphstore.store.catalog import Catalog, queries
 from graphstore.store.catalog.queries import VersionRow
-from graphstore.store.load import read_version, source_of
+from graphstore.store.load import cannot_open, read_version, source_of
 from graphstore.store.refs import RefLike, parse_ref, parse_refs
 from graphstore.system.reporting import counted, progress, quoted, reason
 from graphstore.system.threads import next_from
@@ -157,8 +157,7 @@ class _Job:
         try:
             now = read_version(self._catalog, parse_ref(version), opened)
         except (CorruptError, StoreError) as error:
-            kind = CorruptError if isinstance(error, CorruptError) else StoreError
-            raise kind(f"cannot open {quoted(version.ref)}: {error}") from None
+            raise cannot_open(item.row, error) from None
         if (now.source, now.row.former) != (item.source, item.row.former):
             return now
         is_missing = isinstance(failure.error, MissingObjectError)

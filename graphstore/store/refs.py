@@ -92,10 +92,14 @@ def bare_name(ref: RefLike) -> str:
     return parsed.name
 
 
+def listed_refs(refs: RefLike | Iterable[RefLike]) -> Iterable[RefLike]:
+    """One ref alone will do for several."""
+    return [refs] if isinstance(refs, str | bytes) or not isinstance(refs, Iterable) else refs
+
+
 def parse_refs(refs: RefLike | Iterable[RefLike]) -> dict[RefLike, Ref]:
     """One ref or several, each under the form in which it was given."""
-    listed = [refs] if isinstance(refs, str | bytes) or not isinstance(refs, Iterable) else refs
-    return {given: parse_ref(given) for given in listed}
+    return {given: parse_ref(given) for given in listed_refs(refs)}
 
 
 def check_pattern(pattern: str | None) -> None:

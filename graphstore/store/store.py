@@ -22,10 +22,10 @@ from graphstore.store.catalog import Catalog, queries
 from graphstore.store.catalog.migrate import Migration
 from graphstore.store.catalog.open import note_if_stale, open_catalog
 from graphstore.store.gc import Collected, collect
-from graphstore.store.load import load, load_relations
+from graphstore.store.load import load, load_many, load_relations
 from graphstore.store.pack import pack, unpack
 from graphstore.store.prune import delete, prune, undelete
-from graphstore.store.refs import RefLike, bare_name, check_pattern, parse_ref
+from graphstore.store.refs import RefLike, bare_name, check_pattern, listed_refs, parse_ref
 from graphstore.store.rename import rename
 from graphstore.store.save import request, save_each, save_named
 from graphstore.store.tag import add_tag, remove_tag
@@ -129,6 +129,15 @@ class Store:
         version that `compact` has made a delta is rebuilt in memory instead, and pickles whole.
         """
         return load(self._catalog, parse_ref(ref), verify=verify)[1]
+
+    def load_many(
+        self, refs: RefLike | Iterable[RefLike], *, verify: bool = False
+    ) -> builtins.list[Graph]:
+        """What `load` gives for each ref, in their order, and much sooner for small graphs.
+
+        The refs may repeat. They are all resolved at one moment, whatever is saved meanwhile.
+        """
+        return load_many(self._catalog, list(map(parse_ref, listed_refs(refs))), verify=verify)
 
     def map(
         self,

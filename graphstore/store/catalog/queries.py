@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
+from itertools import chain
 from typing import Any, NamedTuple
 
 from sqlalchemy import Select, Text, bindparam, cast, exists, func, literal, select
@@ -91,13 +92,18 @@ _BY_UID = _EVERY.where(versions.c.uid == bindparam("uid"), versions.c.number == 
 _BY_TAG = _NAMED.join(tags, tags.c.version_id == versions.c.id).where(
     tags.c.graph_id == graphs.c.id, tags.c.name == bindparam("tag")
 )
+# For a table of names, each with a number or a tag. CROSS JOIN has SQLite start from that table.
+_IDS_BY_NUMBER = """SELECT versions.id FROM wanted CROSS JOIN graphs USING (name)
+    CROSS JOIN versions ON graph_id = graphs.id AND number = value"""
+_IDS_BY_TAG = """SELECT version_id FROM wanted CROSS JOIN graphs USING (name)
+    CROSS JOIN tags ON graph_id = graphs.id AND tags.name = value"""
 
 
-def in_batches(values: Collection[Any]) -> Iterator[list[Any]]:
+def in_batches(values: Collection[Any], size: int = _VALUES_PER_QUERY) -> Iterator[list[Any]]:
     """The values in sorted lists that are short enough for `IN`."""
     ordered = sorted(values)
-    for start in range(0, len(ordered), _VALUES_PER_QUERY):
-        yield ordered[start : start + _VALUES_PER_QUERY]
+    for start in range(0, len(ordered), size):
+        yield ordered[start : start + size]
 
 
 def _rows(tx: Transaction, query: Select[Any]) -> list[VersionRow]:
@@ -173,27 +179,35 @@ def resolve(tx: Transaction, ref: Ref, *, deleted: bool = False) -> VersionRow:
 
 
 def resolve_all(tx: Transaction, refs: Collection[Ref]) -> list[VersionRow]:
-    """What `resolve` gives for each, with one query for hundreds of those that are the newest."""
-    heads = {found.version.name: found for found in newest_of(tx, {ref.name for ref in refs})}
+    """What `resolve` gives for each, with a query for hundreds. A ref into the past has its own."""
+    heads = newest_of(tx, {ref.name for ref in refs if ref.is_bare})
+    found = {Ref(row.version.name): row for row in heads}
+    by_uid = with_uids(tx, {ref.uid for ref in refs if ref.uid})
+    for ref in refs:
+        if ref.uid in by_uid and by_uid[ref.uid].version.number == ref.number:
+            found[ref] = by_uid[ref.uid]
+    numbered = {(ref.name, ref.number) for ref in refs if ref.number is not None and not ref.uid}
+    for row in _with_pairs(tx, _IDS_BY_NUMBER, numbered):
+        found[Ref(row.version.name, row.version.number)] = row
+    for row in _with_pairs(tx, _IDS_BY_TAG, {(ref.name, ref.tag) for ref in refs if ref.tag}):
+        found.update({Ref(row.version.name, tag=tag): row for tag in row.version.tags})
     return [
-        found
-        if (found := heads.get(ref.name)) and _means_newest(ref, found.version)
-        else resolve(tx, ref)
+        known if (known := found.get(ref)) and known.version.deleted is None else resolve(tx, ref)
         for ref in refs
     ]
+
+
+def _with_pairs(tx: Transaction, join: str, pairs: Collection[tuple[str, Any]]) -> list[VersionRow]:
+    ids: set[int] = set()
+    for batch in in_batches(pairs, _VALUES_PER_QUERY // 2):
+        wanted = f"WITH wanted (name, value) AS (VALUES {', '.join(['(?, ?)'] * len(batch))})"
+        ids.update(id_ for (id_,) in tx.rows(f"{wanted} {join}", *chain.from_iterable(batch)))
+    return with_ids(tx, ids)
 
 
 def newest_of(tx: Transaction, names: Collection[str]) -> list[VersionRow]:
     batches = in_batches(names)
     return [row for batch in batches for row in _rows(tx, NEWEST.where(graphs.c.name.in_(batch)))]
-
-
-def _means_newest(ref: Ref, head: Version) -> bool:
-    return (
-        ref.number in (None, head.number)
-        and ref.uid in (None, head.uid)
-        and ref.tag in (None, *head.tags)
-    )
 
 
 def history(
