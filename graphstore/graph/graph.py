@@ -13,6 +13,7 @@ from graphstore.errors import InputError
 from graphstore.graph import build, resolve, rows, tables
 from graphstore.graph.arguments import one_of
 from graphstore.graph.attributes import AttributesLike, as_columns, as_table
+from graphstore.graph.features import feature_array
 from graphstore.graph.metadata import Metadata, metadata_text
 from graphstore.graph.names import Names
 from graphstore.graph.parts import Parts
@@ -177,6 +178,24 @@ class Graph:
     def edge_attrs(self) -> pa.Table:
         """The edge attributes, a row per edge id."""
         return as_table(self._parts.edge_attrs, self.num_edges)
+
+    def node_features(self, name: str, nodes: NodesLike | None = None) -> NDArray[Any]:
+        """A node attribute of numbers or tensors as a new array, a row for each of `nodes`.
+
+        The default is every node. Only those rows are read, and they may hold no null.
+
+        >>> import graphstore as gs
+        >>> g = gs.Graph.from_names(["app"], ["lib"]).with_attrs({"x": [[1, 2], [3, 4]]})
+        >>> g.node_features("x", ["lib", "app"]).tolist()
+        [[3, 4], [1, 2]]
+        """
+        ids = None if nodes is None else self._ids(nodes)
+        return feature_array(self._parts.node_attrs, name, "node", self.num_nodes, ids)
+
+    def edge_features(self, name: str, edges: EdgesLike | None = None) -> NDArray[Any]:
+        """An edge attribute likewise, a row for each of `edges`: edge ids, or a mask."""
+        ids = None if edges is None else resolve.edge_ids(self._parts, edges)
+        return feature_array(self._parts.edge_attrs, name, "edge", self.num_edges, ids)
 
     def node_table(self) -> pa.Table:
         """A row per node id: its `name`, then its attributes. One called `name` is `name_2`.

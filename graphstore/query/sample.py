@@ -12,7 +12,7 @@ from graphstore.errors import InputError
 from graphstore.graph import Adjacency, Edges, Graph
 from graphstore.graph.arguments import in_order, one_of, unwrapped, whole_number
 from graphstore.graph.graph import ColumnLike
-from graphstore.graph.internals import parts_of, resolve_nodes, select
+from graphstore.graph.internals import resolve_nodes, select
 from graphstore.graph.once import once
 from graphstore.graph.resolve import NodesLike, is_single
 from graphstore.graph.topology import layouts_disagree
@@ -25,7 +25,7 @@ from graphstore.kernels.sample import (
     draw_evenly,
     read_slots,
 )
-from graphstore.query.features import WeightsOf, feature_array, weight_reader
+from graphstore.query.sample_weights import WeightsOf, weight_reader
 from graphstore.query.subgraphs import Subgraph, ascending_if_set, first_repeat
 from graphstore.system.reporting import quoted
 
@@ -68,11 +68,11 @@ class Sample(Subgraph):
 
     def node_features(self, name: str) -> NDArray[Any]:
         """A node attribute of numbers or tensors as a new array, a row for each of `nodes`."""
-        return feature_array(parts_of(self.graph).node_attrs, name, "node", len(self.nodes))
+        return self.graph.node_features(name)
 
     def edge_features(self, name: str) -> NDArray[Any]:
         """An edge attribute of numbers or tensors as a new array, a row for each of `edges`."""
-        return feature_array(parts_of(self.graph).edge_attrs, name, "edge", len(self.edges))
+        return self.graph.edge_features(name)
 
 
 def sample_neighbors(
@@ -107,7 +107,7 @@ def sample_neighbors(
     ((1, 2, 1), [4, 4])
     """
     numbering = _numbered_seeds(g, seeds)
-    fanouts = _checked_fanouts(fanouts)
+    fanouts = checked_fanouts(fanouts)
     inward = one_of(direction, "direction", ("in", "out")) == "in"
     keys = _hop_keys(seed, len(fanouts))
     weights_of = None if weights is None else weight_reader(g, weights)
@@ -196,7 +196,7 @@ def _numbered_seeds(g: Graph, seeds: NodesLike) -> Numbering:
     return numbering
 
 
-def _checked_fanouts(fanouts: Any) -> list[int]:
+def checked_fanouts(fanouts: Any) -> list[int]:
     listed = [fanouts] if is_single(fanouts) else in_order(fanouts, "fanouts")
     return [
         whole_number(unwrapped(fanout), f"fanouts[{hop}]", least=_ALL)

@@ -1,4 +1,4 @@
-"""Some rows of a column as NumPy numbers: a model's features, and the weights of a draw."""
+"""The weights of a neighbour sample, of which only those of expanded nodes are read."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 from graphstore.errors import InputError
 from graphstore.graph import Graph
 from graphstore.graph.arguments import as_arrow_column, untensored
-from graphstore.graph.attributes import Columns
 from graphstore.graph.buffers import to_numpy
-from graphstore.graph.column import Column
 from graphstore.graph.combine import concatenate
 from graphstore.graph.decode import decoded
+from graphstore.graph.features import column_named, holds_numbers
 from graphstore.graph.internals import parts_of
 from graphstore.graph.nested import take_rows
 from graphstore.kernels.arrays import Ids
@@ -24,70 +23,6 @@ from graphstore.system.reporting import counted, quoted
 WeightsOf = Callable[[Ids], NDArray[np.float64]]
 
 _WEIGHT_ADVICE = "A weight is a finite number from 0 up. Give 0 to an edge that must not be drawn."
-
-
-def feature_array(columns: Columns, name: str, noun: str, rows: int) -> NDArray[Any]:
-    """A column of numbers or tensors as a writable array that nothing else holds."""
-    # Selecting again gathers into new memory, straight from the parent if nothing has yet.
-    array = _column(columns, name, noun).select(np.arange(rows)).arrow()
-    subject = f"the {noun} attribute {quoted(name)}"
-    values, shape = _flattened(array, subject)
-    numbers = to_numpy(values)
-    if len(numbers) and numbers.dtype != bool and values.buffers()[1].is_mutable:
-        start = values.offset * numbers.itemsize
-        numbers = np.frombuffer(values.buffers()[1], numbers.dtype, len(numbers), start)
-    else:
-        numbers = numbers.copy()
-    if not isinstance(array.type, pa.FixedShapeTensorType):
-        return numbers.reshape(shape)
-    axes = array.type.permutation or range(len(array.type.shape))
-    return numbers.reshape(rows, *array.type.shape).transpose(0, *(axis + 1 for axis in axes))
-
-
-def _flattened(array: pa.Array, subject: str) -> tuple[pa.Array, list[int]]:
-    """The numbers inside any depth of lists, and the shape that they form."""
-    shape, whole_type = [len(array)], array.type
-    while True:
-        array = decoded(array)
-        if array.null_count:
-            raise InputError(
-                f"{subject} has a null among the sampled rows\n"
-                "Fill in its nulls with g.with_attrs, or read it from the sample's .graph."
-            )
-        if _holds_numbers(array.type):
-            return array, shape
-        if isinstance(array, pa.FixedSizeListArray):
-            shape.append(array.type.list_size)
-        elif isinstance(array, pa.ListArray | pa.LargeListArray):
-            shape.append(_common_length(array, subject))
-        else:
-            raise InputError(
-                f"{subject} is of the type {whole_type}, not of numbers or tensors\n"
-                "Read it from the sample's .graph, as an Arrow column."
-            )
-        array = array.flatten()
-
-
-def _common_length(lists: pa.Array, subject: str) -> int:
-    lengths = np.diff(to_numpy(lists.offsets)) if len(lists) else np.zeros(1, int)
-    if lengths.min() != lengths.max():
-        raise InputError(
-            f"{subject} has lists of {lengths.min()} to {lengths.max()} values\n"
-            "Pad them to one length, or read it from the sample's .graph."
-        )
-    return int(lengths[0])
-
-
-def _holds_numbers(arrow_type: pa.DataType) -> bool:
-    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)
-    return any(is_kind(arrow_type) for is_kind in kinds)
-
-
-def _column(columns: Columns, name: str, noun: str) -> Column:
-    if not isinstance(name, str) or name not in columns:
-        advice = f"Pass one of {quoted(list(columns))}" if columns else "Add it with g.with_attrs"
-        raise InputError(f"the graph has no {noun} attribute {quoted(name)}\n{advice}.")
-    return columns[name]
 
 
 def weight_reader(g: Graph, weights: Any) -> WeightsOf:
@@ -112,7 +47,7 @@ def weight_reader(g: Graph, weights: Any) -> WeightsOf:
 
 def _weight_getter(g: Graph, weights: Any) -> Callable[[Ids], Any]:
     if isinstance(weights, str):
-        return _column(parts_of(g).edge_attrs, weights, "edge").take
+        return column_named(parts_of(g).edge_attrs, weights, "edge").take
     if (column := as_arrow_column(weights)) is not None:
         _check_shape(g, (len(column),))
         return lambda edges: _take_from_chunks(column, edges)
@@ -158,6 +93,6 @@ def _arrow_weights(values: pa.Array, edges: Ids) -> NDArray[Any]:
         raise InputError(f"edge {edge} has a null for its weight\n{_WEIGHT_ADVICE}")
     if pa.types.is_decimal(values.type) or pa.types.is_null(values.type):
         values = values.cast(pa.float64())
-    if not _holds_numbers(values.type):
+    if not holds_numbers(values.type):
         raise InputError(f"the weights are of the type {values.type}\n{_WEIGHT_ADVICE}")
     return to_numpy(values)

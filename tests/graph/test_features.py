@@ -74,3 +74,29 @@ def test_a_column_that_is_missing_or_not_numbers():
         sample.node_features("x")
     with pytest.raises(gs.InputError, match="no edge attribute 'text'"):
         sample.edge_features("text")
+
+
+@pytest.mark.parametrize("name", COLUMNS)
+def test_a_graph_gives_all_its_rows_or_some(featured, name):
+    expected = COLUMNS[name][1]
+    for nodes in (None, [3, 0, 3], np.array([True, False, True, False]), [], None):
+        features = featured.node_features(name, nodes)
+        wanted = expected if nodes is None else expected[nodes]
+        np.testing.assert_array_equal(features, wanted, strict=True)
+        features[...] = 0
+
+
+def test_rows_are_named_as_anywhere_else():
+    g = gs.Graph.from_names(["a", "b"], ["b", "c"]).with_attrs({"x": [5, 6, None]}, {"e": [7, 8]})
+    assert g.node_features("x", ["b", "a"]).tolist() == [6, 5]
+    assert g.node_features("x", "b").tolist() == [6]
+    g.edge_features("e")[:] = 0
+    assert g.edge_features("e").tolist() == [7, 8]
+    assert g.edge_features("e", [1, 1]).tolist() == [8, 8]
+    assert g.edge_features("e", [True, False]).tolist() == [7]
+    with pytest.raises(gs.InputError, match="'x' has a null, in row 2"):
+        g.node_features("x")
+    with pytest.raises(gs.NodeNotFoundError, match="id -1"):
+        g.node_features("x", [-1])
+    with pytest.raises(gs.InputError, match="no edge 2"):
+        g.edge_features("e", [2])
