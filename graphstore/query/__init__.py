@@ -1,5 +1,6 @@
 """Free functions over a Graph: order, cycles, components, paths, subgraphs and fusion."""
 
+from graphstore.query.batches import batch
 from graphstore.query.closure import ancestor_counts, descendant_counts, transitive_reduction
 from graphstore.query.components import (
     condensation,
@@ -40,6 +41,7 @@ __all__ = [
     "UnionFind",
     "ancestor_counts",
     "ancestors",
+    "batch",
     "collapse",
     "condensation",
     "critical_path",

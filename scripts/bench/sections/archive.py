@@ -2,7 +2,9 @@
 
 Each graph has 20 named nodes and 30 random edges. `map` calls `is_dag`. It and `save_many`, which
 builds both layouts of each graph, are timed once. So is `recover`, on a tenth as many versions
-that were saved one by one.
+that were saved one by one. A training batch is 256 graphs of that size with 8 features for a node,
+out of a tenth as many, as one set of arrays; PyG's SQLite dataset takes part
+[where it is installed](#running-it).
 """
 
 import os
@@ -10,12 +12,14 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
+from importlib.util import find_spec
 from multiprocessing import get_context
 from typing import Any
 
 import answers
 import numpy as np
 import pyarrow as pa
+from contest import Entrant, compete
 from results import FLAT, OURS, Cost, Result, Settings
 
 import graphstore as gs
@@ -28,6 +32,8 @@ WHOLE = "save_many", "list", "map", "refuse an unknown name"
 ONE = "load one graph", "list one graph by pattern"
 RECOVER = "recover a lost catalog"
 POOLED = "map on a process for each core"
+BATCH, FEATURES = 256, 8
+SHUFFLED, IN_ORDER = "a training batch, shuffled", "a training batch, in order"
 
 
 def timed(work: Callable[[], Any], rounds: int = 1) -> tuple[Cost, Any]:
@@ -88,6 +94,8 @@ def measure(settings: Settings) -> Iterator[Result]:
     count = max(settings.nodes // 10, 200)
     if settings.wants(RECOVER):
         yield _recovery(count // 10, settings)
+    if batches := [work for work in (SHUFFLED, IN_ORDER) if settings.wants(work)]:
+        yield from _batches(batches, max(count // 10, BATCH), settings)
     wanted = [work for work in (*WHOLE, *ONE, POOLED) if settings.wants(work)]
     if not wanted:
         return
@@ -118,3 +126,65 @@ def _recovery(count: int, settings: Settings) -> Result:
     verifying, problems = timed(store.verify)
     answers.require(store.log("run") == history and not problems, "every version is back")
     return Result(RECOVER, f"{count:,} versions", {OURS: recovering, "verify": verifying})
+
+
+def _batches(works: list[str], count: int, settings: Settings) -> Iterator[Result]:
+    rng = np.random.default_rng(0)
+    ends = rng.integers(0, NODES, (count, 2, EDGES))
+    features = rng.random((count, NODES, FEATURES), np.float32)
+    store = gs.Store(settings.scratch / "batches")
+    store.save_many(
+        {
+            f"{k:07}": gs.Graph.from_edges(*ends[k], NODES, node_attrs={"x": features[k]})
+            for k in range(count)
+        }
+    )
+
+    def ours(graphs: list[gs.Graph]) -> tuple[Any, ...]:
+        g, ptr = gs.batch(graphs)
+        return np.stack(g.coo(), dtype=np.int64), g.node_features("x"), ptr
+
+    def refs(chosen: list[int]) -> list[str]:
+        return [f"{k:07}" for k in chosen]
+
+    entrants = [Entrant(OURS, refs, lambda names, _: ours(store.load_many(names)), _flat)]
+    if find_spec("torch_geometric") and not settings.only_ours:
+        entrants.append(_pyg_dataset(ends, features, settings))
+    else:
+        entrants.append(
+            Entrant("a load each", refs, lambda names, _: ours(list(map(store.load, names))), _flat)
+        )
+    for work in works:
+        chosen = rng.permutation(count)[:BATCH] if work == SHUFFLED else np.arange(BATCH)
+        yield Result(work, f"{count:,} graphs", compete(entrants, chosen.tolist(), settings))
+
+
+def _pyg_dataset(ends: np.ndarray, features: np.ndarray, settings: Settings) -> Entrant:
+    """With a schema, which is much faster than its default of pickling each graph."""
+    import torch
+    from torch_geometric.data import Batch, Data, OnDiskDataset
+
+    class Dataset(OnDiskDataset):
+        def serialize(self, data: Data) -> dict[str, Any]:
+            return data.to_dict()
+
+        def deserialize(self, row: dict[str, Any]) -> Data:
+            return Data.from_dict(row)
+
+    schema = {
+        "x": {"dtype": torch.float32, "size": (-1, FEATURES)},
+        "edge_index": {"dtype": torch.int64, "size": (2, -1)},
+    }
+    dataset = Dataset(str(settings.scratch / "pyg"), backend="sqlite", schema=schema, log=False)
+    pairs = zip(torch.from_numpy(features), torch.from_numpy(ends), strict=True)
+    dataset.extend([Data(x=x, edge_index=edge_index) for x, edge_index in pairs])
+
+    def run(chosen: list[int], _: object) -> tuple[Any, ...]:
+        batch = Batch.from_data_list(dataset.multi_get(chosen))
+        return batch.edge_index, batch.x, batch.ptr
+
+    return Entrant("PyG", list, run, _flat)
+
+
+def _flat(_: object, arrays: tuple[Any, ...]) -> np.ndarray:
+    return np.concatenate([np.asarray(array).ravel() for array in arrays])
