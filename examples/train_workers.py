@@ -1,115 +1,97 @@
 #!/usr/bin/env python3
-"""Train a small GraphSAGE model while DataLoader workers sample from one stored graph.
+"""Train GraphSAGE with PyG's NodeLoader, whose workers all sample from one stored graph.
 
-The graph is made up: a node's features say little about its class, and its neighbours' say more.
+The graph has planted communities: a node's features say little about its own, and its neighbours'
+say more. So the same model is trained twice, with the edges and without.
 """
 
 import argparse
 import tempfile
-from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
 import torch
-from torch.utils.data import DataLoader
+from torch_geometric.loader import NodeLoader
+from torch_geometric.nn import GraphSAGE
 
 import graphstore as gs
 
-CLASSES = 4
+COMMUNITIES = 4
 FEATURES = 16
 FANOUTS = [10, 5]
 BATCH_SIZE = 256
 
-Batch = dict[str, torch.Tensor]
 
-
-def made_up_graph(num_nodes: int) -> gs.Graph:
-    """Ten edges to a node, most of them within its class."""
+def planted_communities(num_nodes: int) -> gs.Graph:
+    """Ten edges to a node, most of them from within its community."""
     rng = np.random.default_rng(0)
-    label = np.arange(num_nodes) % CLASSES
+    y = np.arange(num_nodes) % COMMUNITIES
     src, dst = rng.integers(num_nodes, size=(2, 10 * num_nodes))
-    classmate = (src - label[src] + label[dst]) % num_nodes
-    src = np.where(rng.random(len(src)) < 0.8, classmate, src)
+    fellow = (src - y[src] + y[dst]) % num_nodes
+    src = np.where(rng.random(len(src)) < 0.8, fellow, src)
     x = rng.standard_normal((num_nodes, FEATURES), np.float32)
-    x[np.arange(num_nodes), label] += 1
-    return gs.Graph.from_edges(src, dst, num_nodes, node_attrs={"x": x, "label": label})
+    x[np.arange(num_nodes), y] += 1
+    return gs.Graph.from_edges(src, dst, num_nodes, node_attrs={"x": x, "y": y})
 
 
-class Batcher:
-    """Turns seeds into tensors, in a worker. It pickles small, as a loaded graph is a reference."""
-
-    def __init__(self, g: gs.Graph) -> None:
-        self.g = g
-
-    def __call__(self, seeds: list[int]) -> Batch:
-        # Torch seeds each worker differently, so `torch.manual_seed` makes a whole run repeatable.
-        seed = int(torch.randint(2**62, ()))
-        sample = gs.sample_neighbors(self.g, np.array(seeds), FANOUTS, seed=seed)
-        return {
-            "x": torch.from_numpy(sample.node_features("x")),
-            "edge_index": torch.from_numpy(sample.edge_index()),
-            "label": torch.from_numpy(sample.node_features("label")[: len(seeds)]),
-        }
-
-
-class Sage(torch.nn.Module):
-    """Each layer sees a node beside the mean of the neighbours that point at it."""
-
-    def __init__(self, *widths: int) -> None:
-        super().__init__()
-        self.layers = torch.nn.ModuleList(torch.nn.Linear(2 * a, b) for a, b in pairwise(widths))
-
-    def forward(self, x: torch.Tensor, edge_index: torch.Tensor) -> torch.Tensor:
-        src, dst = edge_index
-        degree = torch.bincount(dst, minlength=len(x)).clamp(min=1)[:, None]
-        for depth, layer in enumerate(self.layers):
-            x = x.relu() if depth else x
-            mean = torch.zeros_like(x).index_add(0, dst, x.index_select(0, src)) / degree
-            x = layer(torch.cat([x, mean], dim=1))
-        return x
-
-
-def train(g: gs.Graph, epochs: int, workers: int, start: str) -> Iterator[tuple[float, float]]:
-    """Each epoch's mean loss and accuracy."""
-    torch.manual_seed(0)
-    loader = DataLoader(
-        range(g.num_nodes),
-        BATCH_SIZE,
+def loader(g: gs.Graph, nodes: torch.Tensor, args: argparse.Namespace) -> NodeLoader:
+    """Each worker is sent a reference to the stored graph, and maps the same files."""
+    return NodeLoader(
+        gs.to_pyg(g),
+        gs.pyg_sampler(g, FANOUTS),
+        input_nodes=nodes,
+        batch_size=BATCH_SIZE,
         shuffle=True,
-        collate_fn=Batcher(g),
-        num_workers=workers,
-        multiprocessing_context=start if workers else None,
-        persistent_workers=workers > 0,
+        num_workers=args.workers,
+        multiprocessing_context=args.start if args.workers else None,
+        # Unless it is forked, a new worker takes seconds to import PyG.
+        persistent_workers=args.workers > 0 and args.start != "fork",
     )
-    model = Sage(FEATURES, 32, CLASSES)
+
+
+def predict(model: GraphSAGE, batch, with_edges: bool) -> tuple[torch.Tensor, torch.Tensor]:
+    """The scores and the labels of the seeds, which are a batch's first nodes."""
+    scores = model(batch.x, batch.edge_index if with_edges else batch.edge_index[:, :0])
+    return scores[: batch.batch_size], batch.y[: batch.batch_size]
+
+
+def train(batches: NodeLoader, epochs: int, with_edges: bool) -> GraphSAGE:
+    model = GraphSAGE(FEATURES, 32, len(FANOUTS), COMMUNITIES)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.02)
-    for _ in range(epochs):
-        total_loss = correct = 0.0
-        for batch in loader:
-            label = batch["label"]
-            scores = model(batch["x"], batch["edge_index"])[: len(label)]  # The seeds come first.
-            loss = torch.nn.functional.cross_entropy(scores, label)
+    for epoch in range(1, epochs + 1):
+        losses = []
+        for batch in batches:
+            loss = torch.nn.functional.cross_entropy(*predict(model, batch, with_edges))
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
-            total_loss += loss.item() * len(label)
-            correct += (scores.argmax(dim=1) == label).sum().item()
-        yield total_loss / g.num_nodes, correct / g.num_nodes
+            losses.append(loss.item())
+        print(f"epoch {epoch}: loss {np.mean(losses):.4f}")
+    return model.eval()
+
+
+@torch.no_grad()
+def accuracy(model: GraphSAGE, batches: NodeLoader, with_edges: bool) -> float:
+    answers = (predict(model, batch, with_edges) for batch in batches)
+    return torch.cat([scores.argmax(dim=1) == y for scores, y in answers]).float().mean().item()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=20_000)
     parser.add_argument("--epochs", type=int, default=3)
-    parser.add_argument("--workers", type=int, default=4)
+    parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--start", choices=["fork", "spawn", "forkserver"], default="spawn")
     args = parser.parse_args()
     torch.set_num_threads(1)  # The workers need the other cores more than so small a model does.
+    torch.manual_seed(0)
     with tempfile.TemporaryDirectory() as folder, gs.Store(folder) as store:
-        store.save("classes", made_up_graph(args.nodes))
-        results = train(store.load("classes"), args.epochs, args.workers, args.start)
-        for epoch, (loss, accuracy) in enumerate(results, 1):
-            print(f"epoch {epoch}: loss {loss:.4f}, training accuracy {accuracy:.1%}")
+        store.save("communities", planted_communities(args.nodes))
+        g = store.load("communities")
+        is_held_out = torch.rand(g.num_nodes) < 0.2
+        training, held_out = loader(g, ~is_held_out, args), loader(g, is_held_out, args)
+        for with_edges, how in ((True, "with"), (False, "without")):
+            score = accuracy(train(training, args.epochs, with_edges), held_out, with_edges)
+            print(f"held-out accuracy {how} the edges: {score:.1%}")
 
 
 if __name__ == "__main__":

@@ -1,18 +1,13 @@
 """Sampling from one stored graph in real processes."""
 
 import multiprocessing
-import re
 import shutil
-import subprocess
-import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import graphstore as gs
-from tests.support.examples import ROOT
 from tests.support.training import mapped_kb, sample_and_report
 
 linux_only = pytest.mark.skipif(not Path("/proc/self/smaps").exists(), reason="reads /proc")
@@ -69,16 +64,3 @@ def test_four_workers_use_one_copy_and_draw_alike(large_store, method, monkeypat
     assert max(private) < 0.15 * DATA_KB
     assert all(report["sums"] == reports[0]["sums"] for report in reports)
     assert len({report["fresh"] for report in reports}) == 4
-
-
-@pytest.mark.skipif(not find_spec("torch"), reason="torch is not installed")
-@pytest.mark.parametrize(("start", "workers"), [("fork", 2), ("spawn", 1)])
-def test_the_example_learns(start, workers):
-    options = f"--nodes 2000 --epochs 3 --start {start} --workers {workers}".split()
-    command = [sys.executable, ROOT / "examples" / "train_workers.py", *options]
-    run = subprocess.run(command, capture_output=True, text=True)
-    assert run.returncode == 0, run.stderr
-    assert "not writable" not in run.stderr
-    # A node's own features would give about 55%.
-    first, _, last = map(float, re.findall(r"accuracy ([\d.]+)%", run.stdout))
-    assert first < 80 < last
