@@ -20,6 +20,7 @@ _PRIVATE = {
     "graph.names": "Names",
     "graph.parts": "Parts",
     "graph.topology": "Layout Topology",
+    "interop.pyg": "pyg_object",
     "objects.folder": "DamagedFileError MissingObjectError UnreadableError",
     "objects.manifest": "Location",
     "objects.reader": "open_column open_graph open_manifest",

@@ -17,7 +17,7 @@ from graphstore.kernels.arrays import Ids
 from graphstore.kernels.gather import take
 from graphstore.query import FusionChecker, topological_sort
 from graphstore.query.cycles import cycle_error
-from graphstore.query.fusion import cycle_reason
+from graphstore.query.fusion import cycle_reason, not_groups
 from graphstore.system.reporting import quoted
 
 NO_GROUP = -1
@@ -158,8 +158,5 @@ class Grouping:
 def _lists(groups: Any) -> list[NodesLike]:
     lists = [groups] if is_single(groups) else list(groups)
     if singles := [nodes for nodes in lists if is_single(nodes)]:
-        raise InputError(
-            f"groups must be lists of nodes, and {quoted(singles[0])} is not a list\n"
-            "For one group, write [[a, b]] rather than [a, b]."
-        )
+        raise not_groups(singles[0])
     return lists

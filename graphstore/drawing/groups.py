@@ -14,6 +14,7 @@ from graphstore.graph.internals import parts_of, resolve_nodes
 from graphstore.graph.resolve import is_single
 from graphstore.kernels.arrays import Ids
 from graphstore.query import Partition, Path, Subgraph
+from graphstore.query.fusion import not_groups
 from graphstore.system.reporting import counted, quoted
 
 NO_GROUP = -1
@@ -45,11 +46,11 @@ def _labels(g: Graph, groups: Any) -> Ids:
             )
         return groups.labels
     if is_single(groups):
-        raise _not_groups(groups)
+        raise not_groups(groups)
     labels = np.full(g.num_nodes, NO_GROUP, g.index_dtype)
     for number, group in enumerate(groups):
         if is_single(group) and not isinstance(group, Path | Subgraph):
-            raise _not_groups(group)
+            raise not_groups(group)
         nodes = nodes_of(g, group)
         if len(taken := nodes[labels[nodes] != NO_GROUP]):
             raise InputError(
@@ -58,13 +59,6 @@ def _labels(g: Graph, groups: Any) -> Ids:
             )
         labels[nodes] = number
     return labels
-
-
-def _not_groups(found: object) -> InputError:
-    return InputError(
-        f"groups must be lists of nodes, and {quoted(found)} is not a list\n"
-        "For one group, write [[a, b]] rather than [a, b]."
-    )
 
 
 def _with_bodies(g: Graph, labels: Ids, nodes: Ids) -> list[int]:

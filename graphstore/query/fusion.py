@@ -152,11 +152,11 @@ class FusionChecker:
         if are_plain(groups, self._id_types, self._num_nodes, self._scopes):
             return groups  # type: ignore[no-any-return]
         if type(groups) is not list and is_single(groups):
-            raise _not_groups(groups)
+            raise not_groups(groups)
         resolved = []
         for nodes in groups:
             if type(nodes) is not list and is_single(nodes):
-                raise _not_groups(nodes)
+                raise not_groups(nodes)
             resolved.append(self._group(nodes))
         return resolved
 
@@ -265,7 +265,7 @@ def _check_one_scope(g: Graph, scopes: Ids, ids: list[int]) -> None:
         )
 
 
-def _not_groups(found: object) -> InputError:
+def not_groups(found: object) -> InputError:
     return InputError(
         f"groups must be lists of nodes, and {quoted(found)} is not a list\n"
         "For one group, write [[a, b]] rather than [a, b]."
