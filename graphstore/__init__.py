@@ -21,10 +21,11 @@ _LAYERS = {
     "formats.write": "write",
     "graph": "Adjacency Edges Graph",
     "ingest": "import_files",
-    "interop": "from_networkx from_scipy from_torch to_networkx to_scipy to_torch",
+    "interop": """from_fx from_networkx from_scipy from_torch pyg_sampler to_networkx to_pyg
+        to_scipy to_torch""",
     "query": """Diff FusionChecker Partition Path Sample Subgraph UnionFind ancestor_counts
-        ancestors collapse condensation critical_path descendant_counts descendants describe diff
-        distances dominators edge_subgraph edit feedback_edges find_cycle has_path is_dag
+        ancestors batch collapse condensation critical_path descendant_counts descendants describe
+        diff distances dominators edge_subgraph edit feedback_edges find_cycle has_path is_dag
         khop_subgraph sample_neighbors select select_edges shortest_path shortest_paths
         simple_cycles strongly_connected_components subgraph subgraph_between
         topological_generations topological_sort transitive_reduction weakly_connected_components

@@ -15,9 +15,11 @@ from graphstore.errors import InputError
 from graphstore.graph.parts import Parts
 from graphstore.system.reporting import quoted
 
-# By the blob that an importer leaves, the package whose `origin_of` and `dialect` read it. These
-# lie in higher layers, so they are only named here, and imported on use.
-_READERS = {"onnx": "graphstore.formats.onnx"}
+# By the blob that an importer leaves, the module whose `origin_of` reads it. These lie in higher
+# layers, so they are only named here, and imported on use.
+_READERS = {"onnx": "graphstore.formats.onnx", "fx": "graphstore.interop.fx"}
+# Likewise the module with its `dialect_of`, if it has one.
+_DIALECTS = {"onnx": "graphstore.formats.onnx.dialect"}
 
 
 class Dialect(NamedTuple):
@@ -76,9 +78,9 @@ def origin_of(parts: Parts, structure: Structure) -> Origin:
 
 
 def dialect_of(parts: Parts, structure: Structure) -> Dialect:
-    for blob, module in _READERS.items():
+    for blob, module in _DIALECTS.items():
         if blob in parts.blobs:
-            found: Dialect = import_module(f"{module}.dialect").dialect_of(parts, structure)
+            found: Dialect = import_module(module).dialect_of(parts, structure)
             return found
     return plain_dialect(parts, structure)
 
