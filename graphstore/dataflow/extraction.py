@@ -33,7 +33,7 @@ from graphstore.system.reporting import quoted
 
 Mask = NDArray[np.bool_]
 
-_OWNERS, _TYPES = "owners", "types"
+_OWNERS = "owners"
 # Shape inference reads the values of small tensors, those ahead of the cut too.
 SMALLEST_WEIGHT = 4 << 10
 
@@ -55,7 +55,7 @@ def extract(
 
     `nodes`, such as a group from `partition`, takes the place of both: the inputs are what those
     operators read, less constants, and the outputs what others read of them, or else what nothing
-    does. `types` gives or overrides the types of values, as in `{"h": "float[1,?,384]"}`.
+    does. `types` gives or overrides the types of its values, as in `{"h": "float[1,?,384]"}`.
 
     >>> import graphstore as gs
     >>> chain = [gs.Op("", "Neg", ["x"], ["a"]), gs.Op("", "Abs", ["a"], ["y"])]
@@ -67,9 +67,6 @@ def extract(
     """
     structure = structure_of(flow)
     given = Body([], types=types).types
-    check_values(structure, given)
-    for value, text in given.items():
-        flow._origin.check_type(value, text)
     if nodes is None:
         home, needed, ends = _between(flow, inputs, outputs, scope)
     elif inputs is None and outputs is None:
@@ -79,10 +76,19 @@ def extract(
             "the cut is given both by its operators and by its ends\n"
             "Pass either nodes= (--group), or inputs and outputs (--from and --to)."
         )
+    for value in given:
+        if structure.kinds[find_port(structure, value, home).node] == Kind.CONSTANT and (
+            value not in ends.inputs
+        ):
+            raise InputError(
+                f"{quoted(value)} is a constant, whose values settle its type\n"
+                "Leave it out of types= (--type)."
+            )
     top = _body(flow, home, needed, ends, given)
     cut_flow = build(top, metadata={**flow.metadata, "cut": True})
-    blobs = _blobs_for(cut_flow, flow, home, given)
-    return Dataflow._of(replace(parts_of(cut_flow), blobs=blobs))
+    cut = Dataflow._of(replace(parts_of(cut_flow), blobs=_blobs_for(cut_flow, flow, home)))
+    retyped = cut._origin.retyped(given) if given else None
+    return cut if retyped is None else Dataflow._of(retyped)
 
 
 def _between(
@@ -140,12 +146,6 @@ def owners_of(parts: Parts, structure: Structure, scope: int) -> list[int]:
     """The same for one of its scopes, cut or not."""
     nodes = [structure.scopes[number].owner for number in structure.enclosing(scope)[-2::-1]]
     return (enclosing_owners(parts) or []) + [node.source for node in structure.nodes(nodes)]
-
-
-def given_types(parts: Parts) -> dict[str, str]:
-    """The `types` of the cuts that led to this one, which count for more than an importer's."""
-    blob = parts.blobs.get(_TYPES)
-    return {} if blob is None else dict(json.loads(blob.numpy().tobytes()))
 
 
 def _distinct(values: str | Iterable[str] | None) -> Iterable[str]:
@@ -278,8 +278,8 @@ def _declared(structure: Structure, scopes: list[int], value: str) -> str | None
     return None
 
 
-def _blobs_for(cut: Dataflow, whole: Dataflow, home: int, types: dict[str, str]) -> Columns:
-    """All but the weights that only nodes outside the cut need, and notes on how it was cut."""
+def _blobs_for(cut: Dataflow, whole: Dataflow, home: int) -> Columns:
+    """All but the weights that only nodes outside the cut need, and one that says where it lay."""
     parts = parts_of(whole)
     if not parts.blobs:
         return {}
@@ -289,11 +289,5 @@ def _blobs_for(cut: Dataflow, whole: Dataflow, home: int, types: dict[str, str])
         for name, blob in parts.blobs.items()
         if name in kept or name not in claimed or len(blob) < SMALLEST_WEIGHT
     }
-    blobs[_OWNERS] = _json_blob(owners_of(parts, structure_of(whole), home))
-    if types:
-        blobs[_TYPES] = _json_blob(given_types(parts) | types)
-    return blobs
-
-
-def _json_blob(value: object) -> Column:
-    return Column.of(np.frombuffer(json.dumps(value).encode(), np.uint8))
+    owners = json.dumps(owners_of(parts, structure_of(whole), home))
+    return blobs | {_OWNERS: Column.of(np.frombuffer(owners.encode(), np.uint8))}

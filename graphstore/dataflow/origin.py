@@ -57,8 +57,9 @@ class Origin:
             )
         return np.array(content)
 
-    def check_type(self, value: str, text: str) -> None:
-        """Raise InputError unless `text` is a type that this format can write."""
+    def retyped(self, types: Mapping[str, str]) -> Parts | None:
+        """This cut with these types, if the format keeps types of its own."""
+        return None
 
     def outline(self, grouping: Grouping) -> Parts | None:
         """The model with a function for each group, if the format has functions of its own."""

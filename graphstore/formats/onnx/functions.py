@@ -2,13 +2,14 @@
 
 from collections import Counter
 
-from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto
+from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto
 
 from graphstore.dataflow.expand import Namer
 from graphstore.dataflow.group import Group, Grouping
 from graphstore.dataflow.structure import Kind, Structure
 from graphstore.formats.onnx.cut import FIRST_IR_WITH_PLAIN_INITIALIZERS
-from graphstore.formats.onnx.index import Index, graphs_of, name_of, text
+from graphstore.formats.onnx.index import Index, add_name, graphs_of, name_of, nodes_within, text
+from graphstore.formats.onnx.order import rename_hidden
 from graphstore.system.reporting import warn
 
 DOMAIN = "graphstore"
@@ -40,6 +41,7 @@ def add_functions(model: ModelProto, structure: Structure, grouping: Grouping) -
                 members = [holder.node[node - first] for node in item.nodes.tolist()]
                 function = functions[item.number] = _function(names[item.number], item, members)
                 function.opset_import.extend(root.opset_import)
+                _suit_onnx_runtime(function)
                 nodes.node.append(_call(function))
             else:
                 nodes.node.append(holder.node[item - first])
@@ -48,6 +50,7 @@ def add_functions(model: ModelProto, structure: Structure, grouping: Grouping) -
         own = (functions[group.number] for group in grouping.groups if group.scope == scope)
         _move_value_info(holder, list(own))
     model.functions.extend(functions[number] for number in sorted(functions))
+    rename_hidden(model)
 
 
 def _upgrade(model: ModelProto) -> None:
@@ -98,8 +101,13 @@ def _holders(
 
 def _function(name: str, group: Group, members: list[NodeProto]) -> FunctionProto:
     function = FunctionProto(name=name, domain=DOMAIN, node=members)
-    function.input.extend(group.reads)
-    function.output.extend(group.outputs)
+    nodes = nodes_within(members)
+    names = [name for node in nodes for name in (*node.input, *node.output)]
+    names += [v.name for node in nodes for _, g in graphs_of(node.attribute) for v in g.output]
+    spelling = {text(name): name for name in names}
+    for side, values in ("input", group.reads), ("output", group.outputs):
+        for value in values:
+            add_name(function, side, spelling.get(value, value))
     function.attribute.extend(_references(function))
     return function
 
@@ -109,21 +117,29 @@ def _call(function: FunctionProto) -> NodeProto:
         AttributeProto(name=name, ref_attr_name=name, type=kind)
         for name, kind in _references(function).items()
     ]
-    return NodeProto(
-        name=function.name,
-        op_type=function.name,
-        domain=DOMAIN,
-        input=function.input,
-        output=function.output,
-        attribute=passed_on,
-    )
+    call = NodeProto(name=function.name, op_type=function.name, domain=DOMAIN, attribute=passed_on)
+    for side in "input", "output":
+        for name in getattr(function, side):
+            add_name(call, side, name)
+    return call
+
+
+def _suit_onnx_runtime(function: FunctionProto) -> None:
+    """Spell out what it takes for granted in a graph, but not in a function."""
+    nodes = nodes_within(function.node)
+    for item in (*function.opset_import, *nodes):
+        if item.domain == "ai.onnx":
+            item.domain = ""
+    for node in nodes:
+        # Its own forms of these crash it without the attribute. ONNX's has the same default.
+        is_norm = node.op_type in ("LayerNormalization", "SimplifiedLayerNormalization")
+        if is_norm and not node.domain and all(a.name != "stash_type" for a in node.attribute):
+            node.attribute.add(name="stash_type", type=AttributeProto.INT, i=TensorProto.FLOAT)
 
 
 def _references(function: FunctionProto) -> dict[str, "AttributeProto.AttributeType"]:
     """The attributes that these nodes take from the function that they lay in, with their types."""
-    nodes = list(function.node)
-    for node in nodes:  # It grows as bodies are met.
-        nodes += [inner for _, graph in graphs_of(node.attribute) for inner in graph.node]
+    nodes = nodes_within(function.node)
     return {a.ref_attr_name: a.type for node in nodes for a in node.attribute if a.ref_attr_name}
 
 

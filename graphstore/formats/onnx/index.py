@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from onnx import (
     AttributeProto,
@@ -25,6 +26,13 @@ def text(name: str | bytes) -> str:
     return name if isinstance(name, str) else name.decode("utf-8", "backslashreplace")
 
 
+def add_name(message: Any, key: str, name: str | bytes) -> None:
+    """Set or append to one of a message's first 15 fields. Only the parser takes bytes for text."""
+    tag = message.DESCRIPTOR.fields_by_name[key].number << 3 | 2
+    data = name.encode() if isinstance(name, str) else name
+    message.MergeFromString(bytes([tag]) + AttributeProto(s=data).SerializeToString()[1:])
+
+
 def name_of(initializer: Initializer) -> str:
     return (initializer if isinstance(initializer, TensorProto) else initializer.values).name
 
@@ -36,6 +44,14 @@ def graphs_of(attributes: Iterable[AttributeProto]) -> Iterator[tuple[str, Graph
             yield text(attribute.name), attribute.g
         for position, graph in enumerate(attribute.graphs):
             yield f"{text(attribute.name)}[{position}]", graph
+
+
+def nodes_within(nodes: Iterable[NodeProto]) -> list[NodeProto]:
+    """These nodes, and those of their bodies at any depth."""
+    found = list(nodes)
+    for node in found:  # It grows as bodies are met.
+        found += [inner for _, graph in graphs_of(node.attribute) for inner in graph.node]
+    return found
 
 
 def tensors_of(attribute: AttributeProto) -> list[Initializer]:
@@ -140,6 +156,16 @@ class Index:
         if not self.functions:
             return None
         return self.functions.get((node.domain, node.op_type, node.overload))
+
+    def functions_for(self, nodes: Iterable[NodeProto]) -> list[FunctionProto]:
+        """Those that the nodes lead to, in the model's order."""
+        found: set[Block] = set()
+        pending = nodes_within(nodes) if self.functions else []
+        for node in pending:  # It grows as calls are met.
+            if (callee := self.callee(node)) and callee not in found:
+                found.add(callee)
+                pending += nodes_within(callee.proto.node)
+        return [self.model.functions[number - 1] for number in sorted(b.number for b in found)]
 
     def tensors(self) -> Iterator[TensorProto]:
         holders = list(self.initializers)

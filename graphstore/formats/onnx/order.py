@@ -1,14 +1,16 @@
 """A model's nodes in an order in which they can run, and its functions by which calls which."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
-from onnx import ModelProto
+from onnx import ModelProto, ValueInfoProto
 
+from graphstore.dataflow.expand import Namer
 from graphstore.errors import CycleError, InputError
 from graphstore.formats.onnx.index import NO_NODE, Block, Index, text
 from graphstore.graph import Graph
-from graphstore.query import descendants, topological_sort
+from graphstore.query import topological_sort
 from graphstore.system.reporting import quoted
 
 
@@ -34,6 +36,36 @@ def sort_model(model: ModelProto) -> None:
     for block in index.blocks:
         if block.nodes:
             block.proto.node.sort(key=lambda node: ranks[id(node)])
+
+
+def rename_hidden(model: ModelProto) -> None:
+    """After nodes have moved: a body may reuse an outer value's name only if that comes later."""
+    index = Index(model)
+    clashes = [
+        (block, name)
+        for block in index.blocks
+        for name, producer in block.producers.items()
+        if name and producer != NO_NODE and _is_defined_before(block, name)
+    ]
+    namer = Namer(text(name) for block in index.blocks for name in block.producers if clashes)
+    for home, name in clashes:
+        fresh, blocks = namer.unique(text(name), "_"), [home]
+        for block in blocks:  # It grows as bodies are met.
+            blocks += [child for child in block.children if name not in child.producers]
+            for node in block.proto.node:
+                for names in node.input, node.output:
+                    for position in (at for at, value in enumerate(names) if value == name):
+                        names[position] = fresh
+            for value in (*block.proto.output, *block.proto.value_info):
+                if isinstance(value, ValueInfoProto) and value.name == name:
+                    value.name = fresh
+
+
+def _is_defined_before(block: Block, name: str) -> bool:
+    return any(
+        outer.producers.get(name, inner.owner) < inner.owner
+        for inner, outer in pairwise(block.enclosing())
+    )
 
 
 def _edges(index: Index) -> Iterator[tuple[int, int]]:
@@ -91,9 +123,3 @@ def _recursive(index: Index, cycle: list[Block]) -> InputError:
         f"{functions[0].label} is recursive: {names}, by the node {quoted(name)} in {home.label}\n"
         "ONNX does not allow that. Write the repetition as a Loop."
     )
-
-
-def called_functions(index: Index) -> list[bool]:
-    """For each of the model's functions, whether the main graph leads to it."""
-    reached = descendants(_dependencies(index), 0)
-    return list(np.isin(np.arange(1, 1 + len(index.model.functions)), reached))

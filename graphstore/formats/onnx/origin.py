@@ -2,22 +2,26 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
-from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
+from onnx import SparseTensorProto, TensorProto, TypeProto, helper, numpy_helper
 
 from graphstore.dataflow.group import Grouping
 from graphstore.dataflow.origin import Dialect, Origin
 from graphstore.dataflow.structure import Kind, Node, stored_data
 from graphstore.errors import InputError
-from graphstore.formats.onnx.cut import model_of
+from graphstore.formats.onnx.cut import cut_model, model_of
 from graphstore.formats.onnx.dialect import digest_with_weights
 from graphstore.formats.onnx.external import reference_of
 from graphstore.formats.onnx.functions import add_functions
 from graphstore.formats.onnx.index import STANDARD_DOMAINS, Initializer, graphs_of
+from graphstore.formats.onnx.order import rename_hidden, sort_model
 from graphstore.formats.onnx.place import Place
 from graphstore.formats.onnx.reader import describe_model, opsets_of, plain_attributes
 from graphstore.formats.onnx.tensors import SKELETON, Weights, bytes_of, restore
@@ -59,14 +63,15 @@ class ModelOrigin(Origin):
             content = np.char.decode(np.array(content, bytes), errors="backslashreplace")
         return np.array(content, dtype)
 
-    def check_type(self, value: str, text: str) -> None:
-        try:
-            parse_type(text)
-        except ValueError as error:
-            raise InputError(
-                f"the type of {quoted(value)} cannot be {quoted(text)}: {reason(error)}\n"
-                "Write it like float[batch,?,384], int64[] for a scalar, or sequence(float[2])."
-            ) from None
+    def retyped(self, types: Mapping[str, str]) -> Parts:
+        given = {value: _parse_type(value, written) for value, written in types.items()}
+        with stored_data(DecodeError):
+            model = cut_model(self._place(0), self.structure.bodies([0])[0], given)
+            with suppress(InputError):  # A cut is written sorted, unless it has a cycle.
+                sort_model(model)
+            rename_hidden(model)
+            typed = parts_of(describe_model(model, Weights(None, self.parts.blobs)))
+        return replace(typed, metadata=self.parts.metadata)
 
     def outline(self, grouping: Grouping) -> Parts:
         with stored_data(DecodeError):
@@ -152,6 +157,16 @@ class ModelOrigin(Origin):
             places if places.ndim == 1 else np.ravel_multi_index(places.T, dense.shape), values
         )
         return dense
+
+
+def _parse_type(value: str, written: str) -> TypeProto:
+    try:
+        return parse_type(written)
+    except ValueError as error:
+        raise InputError(
+            f"the type of {quoted(value)} cannot be {quoted(written)}: {reason(error)}\n"
+            "Write it like float[batch,?,384], int64[] for a scalar, or sequence(float[2])."
+        ) from None
 
 
 def _unreadable(value: str, fault: str) -> InputError:

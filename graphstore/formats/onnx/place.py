@@ -1,7 +1,9 @@
 """A place in a model's skeleton: the types of the values seen there, and what its call gives."""
 
+from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -17,13 +19,21 @@ from onnx import (
     shape_inference,
 )
 
-from graphstore.dataflow.extraction import given_types, owners_of
+from graphstore.dataflow.extraction import owners_of
 from graphstore.dataflow.structure import Structure
 from graphstore.errors import InputError
-from graphstore.formats.onnx.index import STANDARD_DOMAINS, Block, Index, graphs_of, text
+from graphstore.formats.onnx.index import (
+    STANDARD_DOMAINS,
+    Block,
+    Index,
+    add_name,
+    graphs_of,
+    nodes_within,
+    text,
+)
 from graphstore.formats.onnx.order import sort_model
 from graphstore.formats.onnx.tensors import SKELETON, parse_skeleton, restore_if_small
-from graphstore.formats.onnx.value_types import block_types, declared_types, parse_type
+from graphstore.formats.onnx.value_types import block_types, declared_types
 from graphstore.graph.column import Column
 from graphstore.graph.once import once
 from graphstore.graph.parts import Parts
@@ -46,7 +56,9 @@ class _Skeleton:
 
     def __init__(self, parts: Parts) -> None:
         self.index = Index(parse_skeleton(parts.blobs))
-        self.inferred: GraphProto | None = None
+        self.declared = cache(block_types)
+        # The main graph as inference annotates it, and the types in it.
+        self.inferred: tuple[GraphProto, dict[str, TypeProto]] | None = None
 
 
 _skeletons: WeakKeyDictionary[Column, _Skeleton] = WeakKeyDictionary()
@@ -59,7 +71,6 @@ class Place:
         if (skeleton := _skeletons.get(parts.blobs[SKELETON])) is None:
             skeleton = _skeletons[parts.blobs[SKELETON]] = _Skeleton(parts)
         self._skeleton, self._blobs = skeleton, parts.blobs
-        self.given = {value: parse_type(written) for value, written in given_types(parts).items()}
         self.index = index = skeleton.index
         self._home = home = index.blocks[structure.scopes[scope].source]
         # The nodes round the scope say which call of a function it lies in.
@@ -91,11 +102,12 @@ class Place:
         for _, block in self._steps[:depth]:
             if isinstance(block.proto, FunctionProto):
                 opsets |= {opset.domain: opset for opset in block.proto.opset_import}
+        graph = GraphProto(node=resolved(nodes, self._arguments[depth]))
         return ModelProto(
             ir_version=whole.ir_version,
             opset_import=opsets.values(),
-            graph=GraphProto(node=resolved(nodes, self._arguments[depth])),
-            functions=whole.functions,
+            graph=graph,
+            functions=self.index.functions_for(graph.node),
         )
 
     def blocks(self) -> list[Block]:
@@ -103,27 +115,21 @@ class Place:
         return self._home.enclosing()[::-1]
 
     def type_of(self, value: str) -> TypeProto | None:
-        """As given or declared; else, or if that leaves the rank open, as inferred."""
-        if value in self.given:
-            return self.given[value]
+        """As declared; else, or if that leaves the rank open, as inferred."""
         declared = self._declared.get(value)
         return self._inferred.get(value, declared) if lacks_rank(declared) else declared
 
     @once
-    def _declared(self) -> dict[str, TypeProto]:
-        return {value: found for b in self.blocks() for value, found in block_types(b).items()}
+    def _declared(self) -> Mapping[str, TypeProto]:
+        return ChainMap(*map(self._skeleton.declared, self._home.enclosing()))
 
     @once
-    def _inferred(self) -> dict[str, TypeProto]:
+    def _inferred(self) -> Mapping[str, TypeProto]:
         """Shape inference does not annotate functions, so each is run as a model of its own."""
-        graph = None if self.given else self._skeleton.inferred
-        if graph is None:
-            whole = ModelProto()
-            whole.CopyFrom(self.index.model)
-            graph = self._infer(whole)
-            if not self.given:
-                self._skeleton.inferred = graph
-        types = declared_types(graph)
+        if self._skeleton.inferred is None:
+            graph = self.infer(self.index.model)
+            self._skeleton.inferred = graph, declared_types(graph)
+        graph, types = self._skeleton.inferred[0], ChainMap(self._skeleton.inferred[1])
         for depth, (node, block) in enumerate(self._steps, 1):
             proto = block.proto
             if isinstance(proto, FunctionProto):
@@ -131,49 +137,32 @@ class Place:
                 model.graph.value_info.extend(proto.value_info)
                 for name, operand in zip(proto.input, map(text, node.input), strict=False):
                     model.graph.input.append(value_info(name, types.get(operand)))
-                graph, types = self._infer(model), {}
+                graph, types = self.infer(model), ChainMap()
             else:
                 twin = next((other for other in graph.node if other.output == node.output), node)
                 graph = dict(graphs_of(twin.attribute)).get(block.name, proto)
-            types |= declared_types(graph)
+            types = types.new_child(declared_types(graph))
         return types
 
-    def _infer(self, model: ModelProto) -> GraphProto:
-        index = Index(model)
-        for tensor in index.tensors():
+    def infer(self, model: ModelProto) -> GraphProto:
+        """A sorted copy of the graph of all or part of the skeleton, with the types found in it."""
+        copy = ModelProto()
+        copy.CopyFrom(model)
+        for tensor in Index(copy).tensors():
             restore_if_small(tensor, self._blobs)
-        for block in index.blocks:
-            _declare(block, self.given)
-        return _inferred_graph(model)
-
-
-def _declare(block: Block, types: Mapping[str, TypeProto]) -> None:
-    """Replace what a graph says of these values, where they are its own."""
-    if not isinstance(graph := block.proto, GraphProto):
-        return
-    own = {value: types[value] for value in types if value in block.producers}
-    listed = [info for info in (*graph.input, *graph.output, *graph.value_info) if info.name in own]
-    for info in listed:
-        info.type.CopyFrom(own[info.name])
-    unlisted = own.keys() - {info.name for info in listed}
-    graph.value_info.extend(value_info(value, own[value]) for value in sorted(unlisted))
+        return _inferred_graph(copy)
 
 
 def value_info(name: str | bytes, value_type: TypeProto | None) -> ValueInfoProto:
-    if isinstance(name, str):
-        return ValueInfoProto(name=name, type=value_type)
-    # Only the parser takes a name that is not UTF-8. It reads it as field 1, with this tag.
     value = ValueInfoProto(type=value_type)
-    value.MergeFromString(b"\x0a" + AttributeProto(s=name).SerializeToString()[1:])
+    add_name(value, "name", name)
     return value
 
 
 def resolved(nodes: Iterable[NodeProto], arguments: Arguments) -> list[NodeProto]:
     """Copies in which each `ref_attr_name` has given way to its argument, or gone with none."""
     copies = list(GraphProto(node=nodes).node)
-    pending = list(copies)
-    for node in pending:  # It grows as bodies are met.
-        pending += [inner for _, graph in graphs_of(node.attribute) for inner in graph.node]
+    for node in nodes_within(copies):
         for position, attribute in reversed(list(enumerate(node.attribute))):
             if attribute.ref_attr_name in arguments:
                 name = attribute.name

@@ -23,7 +23,7 @@ from graphstore.formats.onnx.cut import model_of
 from graphstore.formats.onnx.external import reference_of, write_external
 from graphstore.formats.onnx.index import Index, text
 from graphstore.formats.onnx.movable import movable_tensors
-from graphstore.formats.onnx.order import sort_model
+from graphstore.formats.onnx.order import rename_hidden, sort_model
 from graphstore.formats.onnx.tensors import SKELETON, Detached, unmark
 from graphstore.formats.options import WriteOptions
 from graphstore.graph import Graph
@@ -57,6 +57,7 @@ def export_model(graph: Graph, path: str, options: WriteOptions) -> None:
         model = model_of(parts_of(graph), graph._structure)
         if options.sort or (enclosing_owners(parts_of(graph)) is not None and is_dag(graph)):
             sort_model(model)
+            rename_hidden(model)
         index = Index(model)
         tensors = list(index.tensors())
         found = [unmark(tensor, blobs) or _attached(tensor) for tensor in tensors]

@@ -137,3 +137,37 @@ def test_training_graphs_are_dropped_with_a_warning(imported, exported):
     proto.training_info.add()
     with pytest.warns(gs.GraphStoreWarning, match="no training graphs"):
         assert not exported(gs.outline(imported(proto), [["y"]])).training_info
+
+
+def test_a_body_s_value_is_renamed_if_its_namesake_moves_ahead(imported, check, results):
+    flow = imported(
+        model("""g (float[2] x, bool c) => (float[2] y) { a = Abs(x) e = Erf(x)
+            i = If(c) <then_branch = p () => (float[2] r) { t = Neg(x) r = Exp(t) },
+                else_branch = q () => (float[2] t) { t = Cos(x) }>
+            t = Sin(a) y = Add(t, i) }""")
+    )
+    for c in True, False:
+        values = {"x": np.float32([1, 2]), "c": c}
+        check(flow, [["a", "t"]], values)
+        values |= results(gs.extract(flow, nodes=["a", "t"]), values)
+        piece = gs.extract(flow, nodes=["i", "y"])
+        np.testing.assert_equal(results(piece, values), results(flow, values))
+
+
+@pytest.mark.parametrize("group", [["b", "y"], ["first"]])
+def test_names_that_are_not_utf8_keep_their_bytes(imported, results, group):
+    proto = model("g (float[2] x) => (float[2] y) { [first] QQ = Abs(x) b = Neg(QQ) y = Sin(b) }")
+    proto = onnx.load_from_string(proto.SerializeToString().replace(b"QQ", b"\xff\xfe"))
+    flow, values = imported(proto), {"x": np.float32([1, 2])}
+    np.testing.assert_equal(results(gs.outline(flow, [group]), values), results(flow, values))
+
+
+def test_what_onnx_runtime_assumes_in_a_graph_is_spelled_out_in_a_function(imported, results):
+    text = """g (float[1,2] x) => (float[1,2] y) <float[2] w = {1, 2}> {
+        n = SimplifiedLayerNormalization(x, w) y = LayerNormalization(n, w, w) }"""
+    proto, values = model(text, opset=14), {"x": np.float32([[1, 2]])}
+    proto.opset_import[0].domain = "ai.onnx"
+    flow = imported(proto)
+    split = gs.outline(flow, [["n", "y"]])
+    assert split.op("group_0/group_0/n").attrs["stash_type"] == 1
+    np.testing.assert_equal(results(split, values), results(flow, values))

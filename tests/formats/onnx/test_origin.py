@@ -65,7 +65,7 @@ def test_a_type_may_be_typed_in_other_usual_ways(text):
 )
 def test_a_type_that_is_none_is_refused_at_once(imported, text):
     flow = imported(model("g (float[2] x) => (float[2] y) { y = Neg(x) }"))
-    with pytest.raises(gs.InputError, match="the type of 'x' cannot be"):
+    with pytest.raises(gs.InputError, match=r"the type of 'x' cannot be|not valid Unicode"):
         gs.extract(flow, "x", "y", types={"x": text})
 
 
@@ -96,6 +96,30 @@ def test_a_given_type_overrides_the_declared_and_fixes_what_follows(imported, ex
     graph = exported(gs.extract(flow, "x", "a", types={"x": "float[5]"})).graph
     assert [type_text(end.type) for end in (*graph.input, *graph.output)] == ["float[5]"] * 2
     assert flow.value_type("a") == "float[n]"
+
+
+@pytest.mark.parametrize("text", ["float[8,4]", "double[1,4]", "float[?,4]", "float[4]"])
+def test_a_type_that_contradicts_the_old_one_leaves_nothing_stale(imported, exported, text):
+    flow = imported(
+        model("""g (float[1,4] x, bool c) => (float[1,4] y) <float[1,4] a> { a = Neg(x)
+            y = If(c) <then_branch = t () => (float[1,4] r) { r = Abs(a) },
+                else_branch = e () => (float[1,4] r) { r = Neg(a) }> }""")
+    )
+    cut = gs.extract(flow, ["x", "c"], "y", types={"x": text})
+    assert cut.value_type("a") == cut.value_type("r", "y/then_branch") == text
+    onnx.checker.check_model(exported(cut), full_check=True)
+
+
+def test_a_given_type_is_of_one_value_and_not_of_its_namesakes(imported):
+    flow = imported(
+        model("""g (float[n] x) => (int64[1] y) <float[1] w = {1}> { s = Shape(x) y = my.F(s) }
+            FUNCTION F (x) => (u) { u = Neg(x) }""")
+    )
+    cut = gs.extract(flow, "x", "y", types={"x": "float[2]"})
+    assert (cut.value_type("x"), cut.value_type("u")) == ("float[2]", "int64[1]")
+    assert gs.extract(flow, nodes="y", types={"x": "float[2]"}).value_type("s") == "int64[1]"
+    with pytest.raises(gs.InputError, match="'w' is a constant"):
+        gs.extract(flow, "x", "y", types={"w": "int64[7]"})
 
 
 def test_inference_sees_small_tensors_that_were_external(tmp_path, store):
