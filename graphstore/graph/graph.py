@@ -1,7 +1,7 @@
 """The `Graph` class. It holds parts and names the operations; the work is in its neighbours."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
@@ -16,6 +16,7 @@ from graphstore.graph.attributes import AttributesLike, as_columns, as_table
 from graphstore.graph.features import feature_array
 from graphstore.graph.metadata import Metadata, metadata_text
 from graphstore.graph.names import Names
+from graphstore.graph.once import once
 from graphstore.graph.parts import Parts
 from graphstore.graph.resolve import EdgesLike, NodeLike, NodesLike
 from graphstore.graph.rows import Edges
@@ -254,11 +255,11 @@ class Graph:
 
     def successors(self, node: NodeLike) -> Ids:
         """The target of each out-edge of `node`, ascending."""
-        return rows.neighbours(self.csr(), resolve.node_id(self._parts, node))
+        return self._parts.topology.outgoing.reader.row(self._id(node))
 
     def predecessors(self, node: NodeLike) -> Ids:
         """The source of each in-edge of `node`, ascending."""
-        return rows.neighbours(self.csc(), resolve.node_id(self._parts, node))
+        return self._parts.topology.incoming.reader.row(self._id(node))
 
     def out_degrees(self, nodes: NodesLike | None = None) -> Ids:
         """The number of out-edges of each of `nodes`, by default of every node."""
@@ -308,6 +309,10 @@ class Graph:
         src, dst = self.coo()
         edges = Edges(take(src, found), take(dst, found), found)
         return rows.checked(edges, self.num_nodes, self.num_edges)
+
+    @once
+    def _id(self) -> Callable[[NodeLike], int]:
+        return resolve.node_finder(self._parts)
 
     def _ids(self, nodes: NodesLike) -> Ids:
         return resolve.node_ids(self._parts, nodes)

@@ -15,7 +15,7 @@ from graphstore.graph.graph import Graph
 from graphstore.graph.names import Names
 from graphstore.graph.parts import SCOPE_LABELS, Parts
 from graphstore.graph.resolve import EdgesLike, NodeLike, NodesLike
-from graphstore.graph.topology import Adjacency, Topology
+from graphstore.graph.topology import Adjacency, Layout, Topology
 from graphstore.kernels.arrays import Ids
 from graphstore.system.reporting import quoted
 
@@ -30,7 +30,8 @@ def parts_of(graph: Graph) -> Parts:
 
 
 def resolve_node(graph: Graph, node: NodeLike) -> int:
-    return resolve.node_id(parts_of(graph), node)
+    parts_of(graph)
+    return graph._id(node)
 
 
 def resolve_nodes(graph: Graph, nodes: NodesLike) -> Ids:
@@ -63,6 +64,12 @@ def neighbours(graph: Graph, name: Literal["csr", "csc"]) -> tuple[Ids, ...]:
     """A layout's `indptr` and `indices`, for a query that needs no edge ids."""
     topology = parts_of(graph).topology
     return (topology.outgoing if name == "csr" else topology.incoming).neighbours
+
+
+def layouts(graph: Graph) -> tuple[Layout, Layout]:
+    """The out-edges' and the in-edges', built or not."""
+    topology = parts_of(graph).topology
+    return topology.outgoing, topology.incoming
 
 
 def layout_if_built(graph: Graph, name: Literal["csr", "csc"]) -> Adjacency | None:

@@ -1,25 +1,29 @@
 """A graph's names: unique labels by id, and the index that leads back."""
 
 import difflib
+import re
+import sys
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from graphstore.errors import InputError
-from graphstore.graph.buffers import is_text, joined, text_array, to_arrow, to_numpy
+from graphstore.graph.buffers import is_text, joined, to_arrow, to_numpy
 from graphstore.graph.column import Column
 from graphstore.graph.labels import check_unicode, compact, spelled
 from graphstore.graph.once import once
 from graphstore.kernels.arrays import Ids, IndexDType
 from graphstore.kernels.gather import take
-from graphstore.kernels.label_index import build_index, look_up, look_up_one
-from graphstore.kernels.labels import parse_integers, read_text, resemblance
+from graphstore.kernels.label_index import LabelFinder, build_index, look_up
+from graphstore.kernels.labels import parse_integers, resemblance
+from graphstore.kernels.lookup import TextReader
 from graphstore.pickles import stable
 from graphstore.system.reporting import quoted
 
 _SHORTLIST = 200
 _SUGGESTIONS = 3
+_PLAIN_INTEGER = re.compile("0|-?[1-9][0-9]{0,18}")
 
 
 @stable
@@ -50,7 +54,7 @@ class Names:
         vars(names)["index"] = Column.of(slots)
         return names
 
-    @property
+    @once
     def is_text(self) -> bool:
         return is_text(self.labels.unchecked().type)
 
@@ -74,9 +78,17 @@ class Names:
     def text(self) -> pa.Array:
         return spelled(self.labels.arrow())
 
+    @once
+    def _reader(self) -> TextReader:
+        return TextReader(self.labels.unchecked())
+
+    @once
+    def finder(self) -> LabelFinder:
+        return LabelFinder(self.labels.unchecked(), self.index.numpy())
+
     def of(self, ids: Ids) -> list[str]:
         if self.is_text:
-            return read_text(self.labels.unchecked(), ids)
+            return self._reader.read(ids)
         return list(map(str, take(self.labels.numpy(), ids).tolist()))
 
     def find(self, wanted: pa.Array, ids: Ids) -> None:
@@ -116,12 +128,14 @@ def _likeness(name: str, known: str) -> float:
 
 
 def find_name(names: Names | None, num_nodes: int, name: str) -> int:
-    """One name's id, or -1. Text needs no Arrow array, which costs more than the search."""
+    """`find_labels` for one name, with no Arrow array, which would cost more than the search."""
     if names is not None and names.is_text:
-        wanted = name.encode("utf-8", "surrogatepass")
-        return look_up_one(names.labels.unchecked(), names.index.numpy(), wanted)
-    labels = pa.chunked_array([text_array([name], "surrogatepass")])
-    return int(find_labels(names, num_nodes, labels, np.dtype(np.int64))[0])
+        return names.finder.find(name.encode("utf-8", "surrogatepass"))
+    if not _PLAIN_INTEGER.fullmatch(name) or not -(2**63) <= (label := int(name)) < 2**63:
+        return -1
+    if names is None:
+        return label if 0 <= label < num_nodes else -1
+    return names.finder.find(label.to_bytes(8, sys.byteorder, signed=True))
 
 
 def find_labels(

@@ -26,7 +26,7 @@ class Parts:
     # What a subclass of Graph keeps for itself.
     structure: Columns = field(default_factory=dict)
 
-    @property
+    @once
     def num_nodes(self) -> int:
         return self.topology.num_nodes
 

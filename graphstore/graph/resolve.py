@@ -1,6 +1,7 @@
 """From the nodes and edges that a caller mentions to ids. An `int` is an id, a `str` a name."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 from weakref import WeakSet
 
@@ -23,16 +24,22 @@ from graphstore.graph.labels import as_labels
 from graphstore.graph.names import Names, find_labels, find_name
 from graphstore.graph.parts import Parts
 from graphstore.kernels.arrays import Ids
+from graphstore.kernels.lookup import NodeFinder, are_ids
 from graphstore.system.reporting import counted, quoted, warn
 
 NodeLike = int | np.integer[Any] | str
 NodesLike = NodeLike | Iterable[NodeLike] | NDArray[Any]
 EdgesLike = int | np.integer[Any] | Iterable[int] | NDArray[Any]
 
+ONE_NODE: frozenset[type] = frozenset({int, str, np.int32, np.int64})
+_FEW = 4096
+
 _warned: WeakSet[Names] = WeakSet()
 
 
 def is_single(value: object) -> bool:
+    if type(value) in ONE_NODE:
+        return True
     return isinstance(value, str) or not isinstance(value, Iterable) or is_scalar_array(value)
 
 
@@ -40,12 +47,17 @@ def _one_or_many(values: Any, name: str) -> Items:
     return [unwrapped(values)] if is_single(values) else as_items(values, name)
 
 
-def node_id(parts: Parts, node: Any) -> int:
-    if type(node) is int and parts.names is None and 0 <= node < parts.num_nodes:
-        return node  # The checks below would take longer than a near search does.
+def node_finder(parts: Parts) -> Callable[[Any], int]:
+    """`node_id`, compiled for a plain id or name."""
+    by_name = partial(find_name, parts.names, parts.num_nodes)
+    return NodeFinder(parts.num_nodes, by_name, partial(node_id, parts)).find
+
+
+def node_id(parts: Parts, node: Any, ambiguous: bool = True) -> int:
     if not is_single(node):
         raise InputError(f"one node is needed here, not {quoted(node)}\nPass one id or one name.")
-    node = unwrapped(node)
+    if type(node) not in ONE_NODE:
+        node = unwrapped(node)
     if isinstance(node, str):
         found = find_name(parts.names, parts.num_nodes, node)
         if found < 0:
@@ -55,14 +67,17 @@ def node_id(parts: Parts, node: Any) -> int:
         node = as_integers([node], "nodes")[0]
     if not 0 <= node < parts.num_nodes:
         raise _no_id(parts, int(node))
-    _warn_of_plain_ints(parts, [node])
+    if ambiguous and type(node) is int:
+        _warn_of_plain_ints(parts, [node])
     return int(node)
 
 
 def node_ids(parts: Parts, nodes: Any, *, ambiguous: bool = True) -> Ids:
     """Pass `ambiguous=False` where the caller plainly means ids, so an int draws no warning."""
-    if ambiguous and is_single(nodes):
-        return np.array([node_id(parts, nodes)], parts.index_dtype)
+    if type(nodes) is np.ndarray and _are_few_ids(parts, nodes):
+        return nodes
+    if type(nodes) in ONE_NODE or (ambiguous and is_single(nodes)):
+        return np.array([node_id(parts, nodes, ambiguous)], parts.index_dtype)
     items = _one_or_many(nodes, "nodes")
     if (chosen := _mask_positions(items, parts.num_nodes, "node")) is not None:
         return chosen.astype(parts.index_dtype)
@@ -75,7 +90,15 @@ def node_ids(parts: Parts, nodes: Any, *, ambiguous: bool = True) -> Ids:
     return np.ascontiguousarray(ids, parts.index_dtype)
 
 
+def _are_few_ids(parts: Parts, ids: NDArray[Any]) -> bool:
+    """As a query gives them. For so few, NumPy's calls would take longer than the check."""
+    is_plain = ids.dtype == parts.index_dtype and ids.ndim == 1 and ids.flags.c_contiguous
+    return is_plain and len(ids) <= _FEW and are_ids(ids, parts.num_nodes)
+
+
 def has_nodes(parts: Parts, nodes: Any) -> NDArray[np.bool_]:
+    if type(nodes) is str:
+        return np.array([find_name(parts.names, parts.num_nodes, nodes) >= 0])
     items = _one_or_many(nodes, "nodes")
     ids = _unchecked_node_ids(parts, items)
     _warn_of_plain_ints(parts, items)
@@ -84,6 +107,8 @@ def has_nodes(parts: Parts, nodes: Any) -> NDArray[np.bool_]:
 
 def label_ids(parts: Parts, labels: Any) -> Ids:
     """The ids of names, where an int is a label too."""
+    if type(labels) is str:
+        return node_ids(parts, labels)
     wanted = as_labels(_one_or_many(labels, "names"), "names", errors="surrogatepass")
     ids = find_labels(parts.names, parts.num_nodes, wanted, parts.index_dtype)
     if (row := first_outside(ids, parts.num_nodes)) is not None:

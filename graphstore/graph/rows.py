@@ -27,13 +27,6 @@ def checked(edges: Edges, num_nodes: int, num_edges: int) -> Edges:
     return edges
 
 
-def neighbours(adjacency: Adjacency, node: int) -> Ids:
-    (start,), (size,) = _spans(adjacency, np.array([node], adjacency.indptr.dtype))
-    row = adjacency.indices[start : start + size]
-    check_ids(row, len(adjacency.indptr) - 1)
-    return row
-
-
 def degrees(adjacency: Adjacency, nodes: Ids | None) -> Ids:
     if nodes is None:
         nodes = np.arange(len(adjacency.indptr) - 1, dtype=adjacency.indptr.dtype)

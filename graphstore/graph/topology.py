@@ -11,6 +11,7 @@ from graphstore.graph.column import Column
 from graphstore.graph.once import once
 from graphstore.kernels.arrays import Ids, index_dtype_for
 from graphstore.kernels.csr import build_csr
+from graphstore.kernels.lookup import RowReader
 from graphstore.pickles import stable
 from graphstore.system.memory import check_memory
 
@@ -77,6 +78,10 @@ class Layout:
     def neighbours(self) -> tuple[Ids, ...]:
         """For kernels that need no edge ids: `indptr` and `indices` come first."""
         return self.shared
+
+    @once
+    def reader(self) -> RowReader:
+        return RowReader(self.num_nodes, self.neighbours)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Layout, (self.num_nodes, self.rows, self._others, self._stored)

@@ -168,13 +168,21 @@ def look_up(array, const uint64_t[::1] slots, wanted_array, index_t[::1] ids):
             tick(&steps, 4 * size)
 
 
-def look_up_one(array, const uint64_t[::1] slots, bytes wanted):
-    """The row of one label in `array`, or -1."""
-    cdef Table table = view_table(slots, view_labels(array))
-    cdef Key key
-    key.label.data, key.label.size = <const uint8_t*>wanted, len(wanted)
-    key.hash = hash_label(key.label)
-    return id_in(table.slots[probe(&table, &key)])
+cdef class LabelFinder:
+    """An array and its index, unpacked for one label after another."""
+
+    cdef Table table
+    cdef object borrowed
+
+    def __cinit__(self, array, slots):
+        self.table, self.borrowed = view_table(slots, view_labels(array)), (array, slots)
+
+    def find(self, bytes wanted not None, /):
+        """The row of a label, or -1."""
+        cdef Key key
+        key.label.data, key.label.size = <const uint8_t*>wanted, len(wanted)
+        key.hash = hash_label(key.label)
+        return id_in(self.table.slots[probe(&self.table, &key)])
 
 
 cdef inline void prefetch_known(

@@ -3,7 +3,6 @@
 import numpy as np
 import pyarrow as pa
 
-from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport INT64_MAX, int8_t, int64_t, uint8_t, uint64_t, uintptr_t
 from libc.string cimport memcmp
 
@@ -44,21 +43,6 @@ def check_rows(array, const index_t[::1] rows):
     with nogil:
         for i in range(rows.shape[0]):
             read_label(&labels, rows[i], &label)
-
-
-def read_text(array, const index_t[::1] rows):
-    """These rows of text as a list of str."""
-    cdef Labels labels = view_labels(array)
-    cdef Label label
-    cdef int64_t i
-    cdef list texts = []
-    try:
-        for i in range(rows.shape[0]):
-            read_label(&labels, rows[i], &label)
-            texts.append(PyUnicode_DecodeUTF8(<const char*>label.data, label.size, NULL))
-    except UnicodeDecodeError:
-        damaged("a name is not UTF-8")
-    return texts
 
 
 cdef inline bint parse_integer(Label label, int64_t* value) noexcept nogil:

@@ -6,11 +6,17 @@ They advance by turns, the cheaper first, so together they cost about twice the 
 from libc.stdint cimport INT64_MAX, int64_t, uint8_t
 
 from graphstore.kernels.columns cimport Column, Span, column_of, find_row, first_slot, item, put
-from graphstore.kernels.common cimport damaged, tick
+from graphstore.kernels.common cimport damaged, outside, tick
 from graphstore.kernels.nodeset cimport NodeSet, contains, has_mark
 from graphstore.kernels.search cimport NARROW_LEVEL, NODES_PER_SCANNING_NODE, Search
 
 import numpy as np
+
+cdef object empty = np.empty
+
+cdef struct Way:
+    Column nodes
+    Column edges
 
 
 cdef inline int64_t cost_after_advance(Search search) except -1 nogil:
@@ -60,20 +66,31 @@ cdef int64_t race(
     return shared
 
 
-def meet(Search forward not None, Search backward not None):
-    """A node on a shortest path between two new searches, each from one node, or None.
+def shortest(Search forward not None, Search backward not None, out_edge_ids, in_edge_ids):
+    """The nodes and edges of a shortest path between two new searches, each from one node; or None.
 
-    They had no node in common one level earlier, so no path can be shorter.
+    They had no node in common one level before they met, so no path can be shorter.
     """
-    cdef int64_t shared = forward.starts.items[0]
-    if not contains(&backward.seen, shared):
-        with nogil:
+    cdef Column out_ids = column_of(out_edge_ids), in_ids = column_of(in_edge_ids)
+    cdef int64_t shared = forward.starts.items[0], first, last, before, after
+    with nogil:
+        if not contains(&backward.seen, shared):
             shared = race(forward, backward, True)
-    return shared if shared >= 0 else None
+        if shared >= 0:
+            first, last = place_of(forward, shared, &before), place_of(backward, shared, &after)
+    if shared < 0:
+        return None
+    nodes, edges = empty(before + after + 1, forward.dtype), empty(before + after, forward.dtype)
+    cdef Way way = Way(column_of(nodes), column_of(edges))
+    with nogil:
+        put(way.nodes, before, shared)
+        trace(forward, first, before, in_ids, way, before, -1)
+        trace(backward, last, after, out_ids, way, before, 1)
+    return nodes, edges
 
 
 def connects(Search forward not None, Search backward not None):
-    """Whether `meet` would find a node."""
+    """Whether `shortest` would find a path."""
     cdef int64_t target = backward.starts.items[0]
     cdef int64_t enough = forward.seen.num_nodes // NODES_PER_SCANNING_NODE
     cdef bint found = contains(&forward.seen, target)
@@ -113,17 +130,28 @@ def overlap(Search forward not None, Search backward not None):
     return nodes[shared.view(np.bool_)]
 
 
-cdef int trace(Search search, int64_t at, Column nodes, Column slots) except -1 nogil:
-    """Write a way from the start to member `at`: its nodes, and its slots in `behind`.
+cdef int64_t place_of(Search search, int64_t node, int64_t* depth) noexcept nogil:
+    """Where a node that was seen stands among the members. `depth` gets its level."""
+    cdef int64_t at = 0
+    depth[0] = 0
+    while search.seen.members.items[at] != node:
+        at += 1
+        depth[0] += has_mark(&search.level_marks, at)
+    return at
+
+
+cdef int trace(
+    Search search, int64_t at, int64_t depth, Column edge_ids, Way way, int64_t place, int step
+) except -1 nogil:
+    """Write the way from member `at` back to the start, going by `step` from `place` in `way`.
 
     Each step is looked for in the level before it, among the node's neighbours `behind`. That
     costs less than the search did, and spares every search the recording of parents.
     """
     cdef int64_t* members = search.seen.members.items
-    cdef int64_t depth, slot, unread = search.behind.indices.size
+    cdef int64_t slot, unread = search.behind.indices.size
     cdef Span row
-    put(nodes, slots.size, members[at])
-    for depth in reversed(range(slots.size)):
+    for _ in range(depth):
         find_row(search.behind, members[at], &row, &unread)
         slot = -1
         while at > 0 and not has_mark(&search.level_marks, at):
@@ -133,24 +161,10 @@ cdef int trace(Search search, int64_t at, Column nodes, Column slots) except -1 
             slot = first_slot(search.behind, row, members[at])
         if slot < 0:
             return damaged("the in-edges and out-edges disagree, or a row is unsorted")
+        if outside(slot, edge_ids.size) or outside(item(edge_ids, slot), edge_ids.size):
+            return damaged("an edge's id is out of range")
         tick(&search.steps, 1)
-        put(nodes, depth, members[at])
-        put(slots, depth, slot)
+        put(way.edges, min(place, place + step), item(edge_ids, slot))
+        place += step
+        put(way.nodes, place, members[at])
     return 0
-
-
-def way_to(Search search not None, int64_t node):
-    """The nodes from the start to `node`, which was seen, and their edges' slots in `behind`."""
-    cdef int64_t at, depth = 0
-    with nogil:
-        for at in range(search.seen.members.size):
-            depth += has_mark(&search.level_marks, at)
-            if search.seen.members.items[at] == node:
-                break
-        else:
-            raise KeyError(node)
-    nodes, slots = np.empty(depth + 1, search.dtype), np.empty(depth, search.dtype)
-    cdef Column node_column = column_of(nodes), slot_column = column_of(slots)
-    with nogil:
-        trace(search, at, node_column, slot_column)
-    return nodes, slots

@@ -35,7 +35,7 @@ cdef inline int reserve(IdList* ids, int64_t size) except -1 nogil:
     """Make room for `size` items in all. The capacity is always a power of two."""
     if not unlikely(size > ids.capacity):
         return 0
-    cdef int64_t capacity = 16
+    cdef int64_t capacity = 64
     while capacity < size:
         capacity *= 2
     cdef void* items = PyMem_RawRealloc(ids.items, capacity * sizeof(int64_t))

@@ -1,15 +1,14 @@
 from graphstore.kernels.arrays import Ids
+from graphstore.kernels.lookup import RowReader
 
 class Search:
     def __init__(
         self,
-        num_nodes: int,
-        starts: Ids,
-        ahead: tuple[Ids, ...],
-        behind: tuple[Ids, ...] | None = None,
-        *,
-        both_ways: bool = False,
+        starts: int | Ids,
+        ahead: RowReader,
+        behind: RowReader | None = None,
         keep_levels: bool = False,
+        both_ways: bool = False,
     ) -> None: ...
     def run(self, depth: int | None = None) -> None: ...
     def ascending(self, include_starts: bool = True) -> Ids: ...

@@ -19,12 +19,15 @@ from graphstore.kernels.nodeset cimport (
 )
 from graphstore.kernels.columns cimport (
     OFFSET_LOOKAHEAD, ROW_LOOKAHEAD, Column, Rows, Span, column_of, find_row, item, next_row,
-    prefetch_item, put, rows_of
+    prefetch_item, put
 )
+from graphstore.kernels.lookup cimport RowReader
 from graphstore.kernels.rows cimport guess_row
 from graphstore.kernels.scan cimport id_direction, scan_by_id
 
 import numpy as np
+
+cdef object empty = np.empty
 
 cdef extern from *:
     """
@@ -48,11 +51,12 @@ cdef enum:
     EDGES_PER_CHECK = 4096
     # The hardware does not foresee a scan that skips most of each row.
     PULL_LOOKAHEAD_EDGES = 256
+    MOST_RANKED = 32
 
 
 @cython.final
 cdef class Search:
-    """The nodes found so far by following `ahead`, an adjacency, from the nodes `starts`.
+    """The nodes found so far by following `ahead`, an adjacency, from `starts`: an id or ids.
 
     `behind` is the opposite adjacency. With `both_ways` it is followed too; otherwise it is
     optional, and only makes wide levels faster. Distances and paths need `keep_levels`.
@@ -60,24 +64,34 @@ cdef class Search:
     """
 
     def __cinit__(
-        self, int64_t num_nodes, starts, ahead, behind=None, *, both_ways=False, keep_levels=False
+        self,
+        starts,
+        RowReader ahead not None,
+        RowReader behind=None,
+        bint keep_levels=False,
+        bint both_ways=False,
     ):
-        cdef Column first = column_of(starts)
-        cdef int64_t at
-        self.dtype = starts.dtype
+        cdef int64_t at, start, num_nodes = ahead.num_nodes
+        cdef Column first = Column(<char*>&start, 1, True)
+        if type(starts) is int:
+            start = starts
+        else:
+            first = column_of(starts)
+        self.dtype = ahead.dtype
         self.borrowed = ahead, behind
-        self.ahead = rows_of(ahead, num_nodes)
-        if both_ways or behind is not None:
-            self.behind = rows_of(behind, num_nodes)
+        self.ahead = ahead.rows
+        if behind is not None and behind.num_nodes == num_nodes:
+            self.behind = behind.rows
+        elif behind is not None or both_ways:
+            raise ValueError("the search has no opposite adjacency")
         self.unread_ahead = self.ahead.indices.size
         self.unread_behind = self.behind.indices.size
         self.both_ways = both_ways
         self.can_pull = not both_ways and self.unread_behind > LEAST_DEGREE_TO_PULL * num_nodes
         self.keep_levels = keep_levels
-        with nogil:
-            open_set(&self.seen, num_nodes, first)
-            for at in range(self.seen.members.size):
-                append(&self.starts, self.seen.members.items[at])
+        open_set(&self.seen, num_nodes, first)
+        for at in range(self.seen.members.size):
+            append(&self.starts, self.seen.members.items[at])
 
     def __dealloc__(self):
         close_set(&self.seen)
@@ -100,9 +114,11 @@ cdef class Search:
     def ascending(self, bint include_starts=True):
         """The nodes found, in order of id."""
         cdef int64_t at, skipped = 0 if include_starts else self.starts.size
-        result = np.empty(self.seen.members.size - skipped, self.dtype)
+        result = empty(self.seen.members.size - skipped, self.dtype)
         cdef Column nodes = column_of(result)
-        if self.seen.bits == NULL:
+        if nodes.size <= MOST_RANKED:
+            put_by_rank(self.seen.members.items + skipped, nodes)
+        elif self.seen.bits == NULL:
             for at in range(nodes.size):
                 put(nodes, at, self.seen.members.items[skipped + at])
             result.sort()
@@ -231,20 +247,37 @@ cdef class Search:
             self.seen.bits[node >> 6] ^= <uint64_t>1 << (node & 63)
 
     cdef void list_bits(self, Column nodes) noexcept nogil:
-        cdef int64_t word, bit, count = 0
-        cdef uint64_t rest
-        for word in range(self.seen.num_nodes // 64 + 1):
-            rest = self.seen.bits[word]
-            if not ~rest:
-                # A full word is a run of ids, which the compiler writes several at a time.
-                for bit in range(64):
-                    put(nodes, count + bit, 64 * word + bit)
-                count += 64
-                continue
-            while rest:
-                put(nodes, count, 64 * word + lowest_bit(rest))
-                rest &= rest - 1
-                count += 1
+        cdef const uint64_t* bits = self.seen.bits
+        cdef int64_t words = self.seen.num_nodes // 64 + 1, block, word, bit, count = 0
+        cdef uint64_t used, rest
+        for block in range(0, words, 64):
+            # A test of each word would be mispredicted for every one that has a node.
+            used = 0
+            for word in range(min(64, words - block)):
+                used |= <uint64_t>(bits[block + word] != 0) << word
+            while used:
+                word, used = block + lowest_bit(used), used & (used - 1)
+                rest = bits[word]
+                if not ~rest:
+                    # A full word is a run of ids, which the compiler writes several at a time.
+                    for bit in range(64):
+                        put(nodes, count + bit, 64 * word + bit)
+                    count += 64
+                    continue
+                while rest:
+                    put(nodes, count, 64 * word + lowest_bit(rest))
+                    rest &= rest - 1
+                    count += 1
+
+
+cdef inline void put_by_rank(const int64_t* members, Column nodes) noexcept nogil:
+    """Put each of a few distinct members at its rank, which takes no branch to find."""
+    cdef int64_t at, other, rank
+    for at in range(nodes.size):
+        rank = 0
+        for other in range(nodes.size):
+            rank += members[other] < members[at]
+        put(nodes, rank, members[at])
 
 
 cdef inline int close_level(Search search, int64_t stop) except -1 nogil:

@@ -3,11 +3,10 @@
 import numpy as np
 
 from graphstore.graph import Graph
-from graphstore.graph.internals import layout, resolve_node
+from graphstore.graph.internals import layout, layouts, resolve_node
 from graphstore.graph.resolve import NodeLike
 from graphstore.kernels.dijkstra import Dijkstra, lightest_meeting
-from graphstore.kernels.gather import take
-from graphstore.kernels.meet import connects, meet, way_to
+from graphstore.kernels.meet import connects, shortest
 from graphstore.kernels.search import Search
 from graphstore.query.results import Path, weighed
 from graphstore.query.weights import edge_lengths
@@ -40,18 +39,11 @@ def shortest_path(
     """
     if weight is not None:
         return _lightest_path(g, resolve_node(g, source), resolve_node(g, target), weight)
-    forward, backward = _from_both_ends(g, source, target, keep_levels=True)
-    middle = meet(forward, backward)
-    if middle is None:
-        return None
-    first_nodes, in_slots = way_to(forward, middle)
-    last_nodes, out_slots = way_to(backward, middle)
-    csr, csc = layout(g, "csr"), layout(g, "csc")
-    first_edges, last_edges = take(csc.edge_ids, in_slots), take(csr.edge_ids, out_slots)
-    return Path(
-        nodes=np.concatenate([first_nodes[:-1], last_nodes[::-1]]),
-        edges=np.concatenate([first_edges, last_edges[::-1]]),
-    )
+    out, into = layouts(g)
+    forward = Search(g._id(source), out.reader, into.reader, True)
+    backward = Search(g._id(target), into.reader, out.reader, True)
+    found = shortest(forward, backward, out.shared.edge_ids, into.shared.edge_ids)
+    return found and Path(*found)
 
 
 def has_path(g: Graph, source: NodeLike, target: NodeLike) -> bool:
@@ -62,7 +54,9 @@ def has_path(g: Graph, source: NodeLike, target: NodeLike) -> bool:
     >>> gs.has_path(g, 0, 2), gs.has_path(g, 2, 0)
     (True, False)
     """
-    return connects(*_from_both_ends(g, source, target, keep_levels=False))
+    out, into = layouts(g)
+    forward = Search(g._id(source), out.reader, into.reader)
+    return connects(forward, Search(g._id(target), into.reader, out.reader))
 
 
 def _lightest_path(g: Graph, source: int, target: int, weight: str) -> Path | None:
@@ -80,14 +74,3 @@ def _lightest_path(g: Graph, source: int, target: int, weight: str) -> Path | No
         edges=np.concatenate([first_edges[::-1], last_edges]),
     )
     return weighed(path, edge_weights=weights)
-
-
-def _from_both_ends(
-    g: Graph, source: NodeLike, target: NodeLike, *, keep_levels: bool
-) -> tuple[Search, Search]:
-    ends = np.array([resolve_node(g, source), resolve_node(g, target)], g.index_dtype)
-    csr, csc = layout(g, "csr"), layout(g, "csc")
-    return (
-        Search(g.num_nodes, ends[:1], csr, csc, keep_levels=keep_levels),
-        Search(g.num_nodes, ends[1:], csc, csr, keep_levels=keep_levels),
-    )

@@ -3,20 +3,17 @@
 A search that ends after a few nodes spends most of its time here, on its arguments and its result.
 """
 
-from typing import Literal, overload
-
-import numpy as np
+from typing import Any, Literal, overload
 
 from graphstore.graph import Graph
 from graphstore.graph.arguments import whole_number
 from graphstore.graph.internals import (
     layout,
-    layout_if_built,
-    neighbours,
+    layouts,
     resolve_node,
     resolve_nodes,
 )
-from graphstore.graph.resolve import NodeLike, NodesLike
+from graphstore.graph.resolve import ONE_NODE, NodeLike, NodesLike
 from graphstore.kernels.arrays import Floats, Ids
 from graphstore.kernels.dijkstra import Dijkstra
 from graphstore.kernels.search import Search
@@ -80,29 +77,24 @@ def distances(g: Graph, source: NodeLike, *, weight: str | None = None) -> Ids |
     if weight is not None:
         node, weights = resolve_node(g, source), edge_lengths(g, weight)
         return search_by_weight(g, node, "csr", weights, keep_tree=False).distances
-    start = np.array([resolve_node(g, source)], g.index_dtype)
-    search = begin_search(g, start, "out", keep_levels=True)
+    search = begin_search(g, resolve_node(g, source), "out", keep_levels=True)
     search.run()
     return search.distances()
 
 
 def begin_search(
-    g: Graph, starts: Ids, direction: Direction, *, keep_levels: bool = False
+    g: Graph, starts: int | Ids, direction: Direction, *, keep_levels: bool = False
 ) -> Search:
     """A search that has found only `starts`.
 
     The opposite layout speeds up a wide search, but by less than building it would cost.
     """
-    behind: tuple[Ids, ...] | None
-    if direction == "out":
-        ahead, behind = neighbours(g, "csr"), layout_if_built(g, "csc")
-    elif direction == "in":
-        ahead, behind = neighbours(g, "csc"), layout_if_built(g, "csr")
-    else:
-        ahead, behind = neighbours(g, "csr"), neighbours(g, "csc")
-    return Search(
-        g.num_nodes, starts, ahead, behind, both_ways=direction == "both", keep_levels=keep_levels
-    )
+    ahead, behind = layouts(g)
+    if direction == "in":
+        ahead, behind = behind, ahead
+    both_ways = direction == "both"
+    opposite = behind.reader if both_ways or behind.is_built else None
+    return Search(starts, ahead.reader, opposite, keep_levels, both_ways)
 
 
 def search_by_weight(
@@ -125,6 +117,7 @@ def _reach(
 ) -> Ids:
     if depth is not None:
         depth = whole_number(depth, "depth")
-    search = begin_search(g, resolve_nodes(g, nodes), direction)
+    resolve: Any = resolve_node if type(nodes) in ONE_NODE else resolve_nodes
+    search = begin_search(g, resolve(g, nodes), direction)
     search.run(depth)
     return search.ascending(include_start)

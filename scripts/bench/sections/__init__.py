@@ -7,6 +7,7 @@ method.
 
 SECTIONS = [
     "queries",
+    "small_calls",
     "structure",
     "routes",
     "filters",
