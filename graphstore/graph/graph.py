@@ -263,11 +263,11 @@ class Graph:
 
     def out_degrees(self, nodes: NodesLike | None = None) -> Ids:
         """The number of out-edges of each of `nodes`, by default of every node."""
-        return rows.degrees(self.csr(), None if nodes is None else self._ids(nodes))
+        return self._parts.topology.outgoing.reader.degrees(self._ids_or_all(nodes))
 
     def in_degrees(self, nodes: NodesLike | None = None) -> Ids:
         """The number of in-edges of each of `nodes`, by default of every node."""
-        return rows.degrees(self.csc(), None if nodes is None else self._ids(nodes))
+        return self._parts.topology.incoming.reader.degrees(self._ids_or_all(nodes))
 
     def out_edges(self, nodes: NodesLike) -> Edges:
         """The edges that leave `nodes`, node by node."""
@@ -291,7 +291,8 @@ class Graph:
 
     def has_edges(self, src: NodesLike, dst: NodesLike) -> NDArray[np.bool_]:
         """Whether each pair is joined by an edge. A single node on one side broadcasts."""
-        return rows.multiplicities(self.csr(), self._ids(src), self._ids(dst)) > 0
+        pairs = rows.paired(self._ids(src), self._ids(dst))
+        return self._parts.topology.outgoing.reader.joins(*pairs)
 
     def edge_ids(self, src: NodesLike, dst: NodesLike) -> Edges:
         """Every edge that joins each pair, in the pairs' order. A pair with none adds no row.
@@ -316,6 +317,11 @@ class Graph:
 
     def _ids(self, nodes: NodesLike) -> Ids:
         return resolve.node_ids(self._parts, nodes)
+
+    def _ids_or_all(self, nodes: NodesLike | None) -> Ids:
+        if nodes is None:
+            return np.arange(self.num_nodes, dtype=self.index_dtype)
+        return self._ids(nodes)
 
     def _facts(self) -> dict[str, Any]:
         """What a subclass adds to `describe`."""

@@ -27,28 +27,19 @@ def checked(edges: Edges, num_nodes: int, num_edges: int) -> Edges:
     return edges
 
 
-def degrees(adjacency: Adjacency, nodes: Ids | None) -> Ids:
-    if nodes is None:
-        nodes = np.arange(len(adjacency.indptr) - 1, dtype=adjacency.indptr.dtype)
-    return _spans(adjacency, nodes)[1]
-
-
 def edges_at(adjacency: Adjacency, nodes: Ids) -> Edges:
     """The rows of `nodes`, one after another, with each row's own node as `src`."""
-    return _edges_in_spans(adjacency, nodes, *_spans(adjacency, nodes))
+    spans = row_spans(adjacency.indptr, len(adjacency.indices), nodes)
+    return _edges_in_spans(adjacency, nodes, *spans)
 
 
 def multiplicities(adjacency: Adjacency, src: Ids, dst: Ids) -> Ids:
-    return pair_spans(adjacency.indptr, adjacency.indices, *_paired(src, dst))[1]
+    return pair_spans(adjacency.indptr, adjacency.indices, *paired(src, dst))[1]
 
 
 def edges_between(adjacency: Adjacency, src: Ids, dst: Ids) -> Edges:
-    src, dst = _paired(src, dst)
+    src, dst = paired(src, dst)
     return _edges_in_spans(adjacency, src, *pair_spans(*adjacency[:2], src, dst))
-
-
-def _spans(adjacency: Adjacency, nodes: Ids) -> tuple[Ids, Ids]:
-    return row_spans(adjacency.indptr, len(adjacency.indices), nodes)
 
 
 def _edges_in_spans(adjacency: Adjacency, nodes: Ids, starts: Ids, sizes: Ids) -> Edges:
@@ -60,7 +51,7 @@ def _edges_in_spans(adjacency: Adjacency, nodes: Ids, starts: Ids, sizes: Ids) -
     return checked(edges, len(adjacency.indptr) - 1, len(adjacency.indices))
 
 
-def _paired(src: Ids, dst: Ids) -> tuple[Ids, Ids]:
+def paired(src: Ids, dst: Ids) -> tuple[Ids, Ids]:
     if len(src) == len(dst):
         return src, dst
     if len(src) == 1:

@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from graphstore.kernels.columns cimport Rows
+from graphstore.kernels.columns cimport Rows, Span
 
 
 @cython.final
@@ -9,3 +9,5 @@ cdef class RowReader:
     cdef Rows rows
     cdef int64_t num_nodes
     cdef object indptr, indices, dtype
+
+    cdef inline int find(self, int64_t node, Span* row) except -1 nogil

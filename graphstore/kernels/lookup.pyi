@@ -1,7 +1,9 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from graphstore.kernels.arrays import Ids
 
@@ -14,6 +16,8 @@ class NodeFinder:
 class RowReader:
     def __init__(self, num_nodes: int, adjacency: tuple[Ids, ...]) -> None: ...
     def row(self, node: int, /) -> Ids: ...
+    def degrees(self, nodes: Ids, /) -> Ids: ...
+    def joins(self, nodes: Ids, others: Ids, /) -> NDArray[np.bool_]: ...
 
 class TextReader:
     def __init__(self, array: pa.Array) -> None: ...

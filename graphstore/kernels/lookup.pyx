@@ -5,15 +5,17 @@ A graph makes these objects once. They check what they read, as every kernel doe
 
 cimport cython
 from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint8_t
 
-from graphstore.kernels.columns cimport Column, Span, column_of, find_row, item, rows_of
-from graphstore.kernels.common cimport damaged, outside
+from graphstore.kernels.columns cimport (
+    Column, Span, column_of, find_row, first_slot, item, put, rows_of
+)
+from graphstore.kernels.common cimport damaged, outside, tick
 from graphstore.kernels.labels cimport Label, Labels, read_label, view_labels
 
 import numpy as np
 
-cdef object INT32 = np.int32, INT64 = np.int64
+cdef object INT32 = np.int32, INT64 = np.int64, empty = np.empty
 
 
 @cython.final
@@ -54,15 +56,45 @@ cdef class RowReader:
 
     def row(self, int64_t node, /):
         """A node's neighbours, as a view."""
-        cdef int64_t at, unread = self.rows.indices.size
         cdef Span row
-        if outside(node, self.num_nodes):
-            raise IndexError(node)
-        find_row(self.rows, node, &row, &unread)
+        self.find(node, &row)
         for at in range(row.start, row.stop):
             if outside(item(self.rows.indices, at), self.num_nodes):
                 damaged("an edge names a node that does not exist")
         return self.indices[row.start:row.stop]
+
+    def degrees(self, nodes, /):
+        cdef Column given = column_of(nodes)
+        result = empty(given.size, self.dtype)
+        cdef Column degrees = column_of(result)
+        cdef Span row
+        with nogil:
+            for at in range(given.size):
+                self.find(item(given, at), &row)
+                put(degrees, at, row.stop - row.start)
+        return result
+
+    def joins(self, nodes, others, /):
+        """Whether each of `others` is in the row of its node."""
+        cdef Column given = column_of(nodes), wanted = column_of(others)
+        if given.size != wanted.size:
+            raise ValueError("the nodes and the others differ in number")
+        result = empty(given.size, np.bool_)
+        cdef uint8_t[::1] found = result
+        cdef int64_t steps = 0
+        cdef Span row
+        with nogil:
+            for at in range(given.size):
+                self.find(item(given, at), &row)
+                found[at] = first_slot(self.rows, row, item(wanted, at)) >= 0
+                tick(&steps, 8)
+        return result
+
+    cdef inline int find(self, int64_t node, Span* row) except -1 nogil:
+        cdef int64_t unread = self.rows.indices.size
+        if outside(node, self.num_nodes):
+            return damaged("a row is asked for that the graph does not have")
+        return find_row(self.rows, node, row, &unread)
 
 
 @cython.final

@@ -37,6 +37,7 @@ def test_one_node_is_as_a_list_of_one(kind, dtype):
         (g.successors, lambda nodes: g.out_edges(nodes).dst),
         (g.predecessors, lambda nodes: g.in_edges(nodes).src),
         *((call, call) for call in (g.names_of, g.has_nodes, g.ids_of, g.out_degrees)),
+        (lambda node: g.has_edges(node, "3"),) * 2,
         (lambda node: gs.descendants(g, node),) * 2,
     ]
     for node in [*IDS, 2**70, *NAMES, np.str_("3")]:
