@@ -1,7 +1,8 @@
 """Models
 
 An ONNX model of the deep shape, unsorted and without weights, is loaded by graphstore from a store
-and by onnx-ir from its file.
+and by onnx-ir from its file. The diff is of a chain of identical residual blocks and a copy with
+other names, in another order, and with 20 operators inserted.
 """
 
 import tempfile
@@ -12,7 +13,7 @@ import numpy as np
 import onnx
 import onnx_ir
 from answers import require
-from contest import Entrant
+from contest import Entrant, compete
 from onnx import TensorProto, helper
 from results import OURS, Result, Settings
 from rows import Row, measure_rows
@@ -20,6 +21,7 @@ from shapes import Workload, at_most, deep, shuffled
 
 import graphstore as gs
 
+DIFF, INSERTED = "Diff, ignoring names", 20
 MODEL_SHAPES = {
     "model, 2k": at_most(2_000, shuffled(deep)),
     "model, 100k": at_most(100_000, shuffled(deep)),
@@ -91,5 +93,33 @@ ROWS = [
 ]
 
 
+def _blocks(count: int, prefix: str, inserted: int) -> gs.Dataflow:
+    rng, ops, value = np.random.default_rng(0), [], "x"
+    longer = set(rng.choice(count, inserted, replace=False).tolist())
+    for block in range(count):
+        start = value
+        for kind in ["Conv", "Relu", *["Sin"] * (block in longer), "Add"]:
+            operands, value = [value, *[start] * (kind == "Add")], f"{prefix}{len(ops)}"
+            ops.append(gs.Op("", kind, operands, [value]))
+    ops.append(gs.Op("", "Identity", [value], ["y"]))
+    return gs.Dataflow.from_ops([ops[k] for k in rng.permutation(len(ops))] if inserted else ops)
+
+
+def _differ(name: str, operators: int) -> Entrant:
+    pair = _blocks(operators // 3, "a", 0), _blocks(operators // 3, "b", INSERTED)
+
+    def added(_: object, changes: gs.Diff) -> int:
+        nodes = [changes.counts[f"{fate}_nodes"] for fate in ("added", "removed", "changed")]
+        require(nodes == [INSERTED, 0, 0], "each inserted operator is one change")
+        return nodes[0]
+
+    return Entrant(name, lambda _: pair, lambda both, _: gs.diff(*both, ignore_names=True), added)
+
+
 def measure(settings: Settings) -> list[Result]:
-    return measure_rows(ROWS, settings)
+    results = measure_rows(ROWS, settings)
+    if settings.wants(DIFF):
+        size = max(settings.nodes // 10, 1000)
+        costs = compete([_differ(OURS, size), _differ("a tenth", size // 10)], None, settings)
+        results.append(Result(DIFF, f"{size:,} operators", costs, target=1 / 15))
+    return results

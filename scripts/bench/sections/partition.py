@@ -2,22 +2,22 @@
 
 A model of the deep shape has ten types of operator, of which one is unsupported. graphstore is
 given an expression, and torch.fx the same graph as a `GraphModule`. Both must group every
-supported operator, and graphstore may not have more groups.
+supported operator, and graphstore may not have more groups. torch.fx takes part
+[where it is installed](#running-it).
 """
 
 import sys
 from collections.abc import Iterator
 from functools import lru_cache
+from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
-import torch
 from answers import require
 from contest import Entrant
 from results import OURS, Result, Settings
 from rows import Row, measure_rows
 from shapes import Workload, at_most, deep
-from torch.fx.passes.infra.partitioner import CapabilityBasedPartitioner
-from torch.fx.passes.operator_support import create_op_support
 
 import graphstore as gs
 
@@ -37,7 +37,11 @@ def _flow(w: Workload) -> gs.Dataflow:
     )
 
 
-def _partitioner(w: Workload) -> CapabilityBasedPartitioner:
+def _partitioner(w: Workload) -> Any:
+    import torch
+    from torch.fx.passes.infra.partitioner import CapabilityBasedPartitioner
+    from torch.fx.passes.operator_support import create_op_support
+
     graph, types, nodes = torch.fx.Graph(), _types(w), {}
     x = graph.placeholder("x")
     for v in gs.topological_sort(w.stored, method="dfs").tolist():
@@ -90,4 +94,4 @@ ROWS = [
 
 
 def measure(settings: Settings) -> Iterator[Result]:
-    yield from measure_rows(ROWS, settings)
+    yield from measure_rows(ROWS if find_spec("torch") else ROWS[1:], settings)
