@@ -164,7 +164,8 @@ class Facts:
         for owner, scopes in sorted(self.structure.owned_scopes.items()):
             names = [self._role(owner, scope) for scope in scopes]
             rule = self._special[owner]
-            by_name = rule == "onnx_if" or (rule == "while" and {"cond", "body"} & {*names})
+            is_while = rule in ("while", "torch_while")
+            by_name = rule == "onnx_if" or (is_while and {"cond", "body"} & {*names})
             roles.append(sorted(names) if by_name or not self.dialect.orders_bodies else names)
             counts[owner] = len(names)
         return _lists(text_array(list(chain.from_iterable(roles))), counts, counts > 0)

@@ -65,7 +65,7 @@ def match(old: Sketch, new: Sketch) -> Ids:
 def _best_alignment(both: Sketch, links: _Links, split: int) -> Ids:
     """What lies before a node and what lies after it may disagree, so each gets to go first."""
     tried, extra = [], abs(len(both.labels) - 2 * split)
-    for keys, steps in _plans(both, links, split):
+    for keys, steps in _plans(both, links):
         partners = align(links, split, keys, steps)
         nodes, edges = _losses(both, partners, split)
         changed = np.count_nonzero((both.labels[partners] != both.labels)[partners >= split])
@@ -164,13 +164,7 @@ class _Surroundings:
         return hashes
 
 
-def _shared(keys: Hashes, split: int) -> Hashes:
-    """With 0 for those that only one model has, which spares a long search their sorting."""
-    olds, news = keys[:split], keys[split:]
-    return keys * np.append(np.isin(olds, news), np.isin(news, olds))
-
-
-def _plans(both: Sketch, links: _Links, split: int) -> Iterator[tuple[Hashes, NDArray[np.int64]]]:
+def _plans(both: Sketch, links: _Links) -> Iterator[tuple[Hashes, NDArray[np.int64]]]:
     """The keys and the steps of each alignment to try."""
     around = _Surroundings(both, links)
     sorts, labels = both.sorts, both.labels
@@ -186,7 +180,6 @@ def _plans(both: Sketch, links: _Links, split: int) -> Iterator[tuple[Hashes, ND
     twin, form = all_before + all_after, form_before + form_after
     beside = How.BACK | How.FORWARD
     narrow, anywhere = beside | How.NARROW, beside | How.INSIDE
-
     short, long = How.SKIP | How.NARROW, How.SKIP
 
     def skips(earlier: Hashes, later: Hashes, how: How) -> list[tuple[Hashes, How]]:
@@ -203,9 +196,10 @@ def _plans(both: Sketch, links: _Links, split: int) -> Iterator[tuple[Hashes, ND
         *((key, anywhere) for key in (before, after)),
         *skips(close_before, close_after, short),
         *((key, anywhere) for key in (close_before + close_after, weighted)),
-        *skips(_shared(before, split), _shared(after, split), long),
         # Where much has changed.
-        *((key, narrow) for key in (form, form_before, form_after)),
+        (form, narrow),
+        *skips(before, after, long),
+        *((key, narrow) for key in (form_before, form_after)),
         *((key, narrow) for key in (close_form_before, close_form_after)),
         *skips(form_before, form_after, short),
         *skips(close_form_before, close_form_after, short),
