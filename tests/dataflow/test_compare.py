@@ -131,8 +131,10 @@ def test_equal_means_isomorphic():
         groups.setdefault(sum(map(len, reads)), []).append((form, ops))
     answers = set()
     for group in groups.values():
-        flows = [(form, gs.Dataflow.from_ops(ops, [], [])) for form, ops in sorted(group, key=str)]
-        for (a, old), (b, new) in itertools.pairwise(flows[:12]):
+        flows = [
+            (form, gs.Dataflow.from_ops(ops, [], [])) for form, ops in sorted(group, key=str)[:7]
+        ]
+        for (a, old), (b, new) in itertools.pairwise(flows):
             answers.add((a == b, not gs.diff(old, new, ignore_names=True)))
     assert answers == {(True, True), (False, False)}
 

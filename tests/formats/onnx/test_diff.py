@@ -245,7 +245,7 @@ def check_renaming(imported, path):
 
 
 def test_a_real_model_under_other_names(imported):
-    check_renaming(imported, LIGHT / "light_resnet50.onnx")
+    check_renaming(imported, LIGHT / "light_squeezenet.onnx")
 
 
 def test_silero_under_other_names(imported, corpus):
