@@ -1,6 +1,8 @@
 import gc
 import os
+import pkgutil
 import tempfile
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -27,6 +29,11 @@ def pytest_collection_modifyitems(items):
 
 def pytest_collection_finish():
     """Spare the garbage collector, in forked children too, a walk over all that is imported."""
+    # Each forked child would import these again, and one that changes its user cannot.
+    for layer in ("dataflow", "query", "store"):
+        package = import_module(f"graphstore.{layer}")
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            import_module(module.name)
     gc.freeze()
     gc.set_threshold(20_000)
 

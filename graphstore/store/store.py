@@ -1,4 +1,7 @@
-"""The `Store` class. It names the operations; the work is in its neighbours."""
+"""The `Store` class. It names the operations; the work is in its neighbours.
+
+All but `load` are imported on use: those that write bring in SQLAlchemy.
+"""
 
 import builtins
 import json
@@ -10,35 +13,31 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from graphstore.dataflow import RefRelations
 from graphstore.errors import InputError, StoreError
 from graphstore.graph import Graph
 from graphstore.graph.arguments import whole_number
 from graphstore.graph.internals import parts_of
 from graphstore.graph.metadata import metadata_text
 from graphstore.pickles import stable
-from graphstore.store.backup import Backup, backup
 from graphstore.store.catalog import Catalog, queries
 from graphstore.store.catalog.migrate import Migration
 from graphstore.store.catalog.open import note_if_stale, open_catalog
-from graphstore.store.gc import Collected, collect
 from graphstore.store.load import load, load_many, load_relations
-from graphstore.store.pack import pack, unpack
-from graphstore.store.prune import delete, prune, undelete
 from graphstore.store.refs import RefLike, bare_name, check_pattern, listed_refs, parse_ref
-from graphstore.store.rename import rename
-from graphstore.store.save import request, save_each, save_named
-from graphstore.store.tag import add_tag, remove_tag
 from graphstore.store.times import When, between
-from graphstore.store.verify import Problem, verify
 from graphstore.store.version import Compacted, Usage, Version
+from graphstore.system.imports import importing
 from graphstore.system.paths import absolute_path
 from graphstore.system.reporting import quoted
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+    from graphstore.dataflow import RefRelations
     from graphstore.query.diffs import Diff
+    from graphstore.store.backup import Backup
+    from graphstore.store.gc import Collected
+    from graphstore.store.verify import Problem
 
 Result = TypeVar("Result")
 
@@ -92,6 +91,8 @@ class Store:
         `created` back-dates the version, though not to before the newest. With `if_changed`, a
         graph that equals the newest version is not saved, and that version is returned.
         """
+        with importing():
+            from graphstore.store.save import request, save_each
         catalog = self._writable()
         wanted = request(name, message, metadata, expect, created=created, if_changed=if_changed)
         parts_of(graph)
@@ -112,6 +113,8 @@ class Store:
         Each gets the message and the metadata. `expect` may give a number for some of the names.
         `created` and `if_changed` apply to each, as in `save`.
         """
+        with importing():
+            from graphstore.store.save import save_named
         return save_named(
             self._writable(),
             graphs,
@@ -152,11 +155,11 @@ class Store:
         is sent references in batches, so its workers must see the store at the same path. The
         first failure raises `MapError`, which names the graph, and cancels the rest.
         """
-        from graphstore.store.map import map_graphs  # Opening a store need not pay for it.
-
+        with importing():
+            from graphstore.store.map import map_graphs
         return map_graphs(self._catalog, function, refs, executor)
 
-    def ref_relations(self, ref: RefLike) -> RefRelations:
+    def ref_relations(self, ref: RefLike) -> "RefRelations":
         """The ref-relation classes of a stored `Dataflow`, answered from the catalog's indexes.
 
         The answers are those of `RefRelations(store.load(ref))`, without the work of finding every
@@ -223,9 +226,9 @@ class Store:
         `nodes` and `edges` are expressions that filter both sides, as in `where`; `edges` alone
         keeps only the nodes that they touch. `since` and `until` are as in `log`.
         """
-        from graphstore.query.many import Choice
-        from graphstore.store.timeline import changes
-
+        with importing():
+            from graphstore.query.many import Choice
+            from graphstore.store.timeline import changes
         return changes(self._catalog, bare_name(name), Choice(nodes, edges), between(since, until))
 
     def find(
@@ -241,8 +244,8 @@ class Store:
         It searches the newest version of each graph that fits `pattern`, or `all_versions`.
         `executor` is as in `map`.
         """
-        from graphstore.store.find import find
-
+        with importing():
+            from graphstore.store.find import find
         return find(
             self._catalog, expression, pattern, all_versions=all_versions, executor=executor
         )
@@ -258,10 +261,14 @@ class Store:
 
         If another version of the graph has the tag, that is a `ConflictError` unless `move`.
         """
+        with importing():
+            from graphstore.store.tag import add_tag
         return add_tag(self._writable(), parse_ref(ref), tag, move=move)
 
     def untag(self, ref: str) -> Version:
         """Remove the tag of `name@tag`, and return the version that had it."""
+        with importing():
+            from graphstore.store.tag import remove_tag
         return self._freeing(partial(remove_tag, ref=parse_ref(ref)))
 
     def rename(self, old: str, new: str) -> builtins.list[Version]:
@@ -269,14 +276,20 @@ class Store:
 
         They keep their numbers, uids and tags. A later save as `old` goes on from its last number.
         """
+        with importing():
+            from graphstore.store.rename import rename
         return rename(self._writable(), old, new)
 
     def delete(self, ref: RefLike, *, all_versions: bool = False) -> builtins.list[Version]:
         """Hide a version until `undelete` or `gc`. A bare name needs `all_versions`."""
+        with importing():
+            from graphstore.store.prune import delete
         return self._freeing(partial(delete, ref=parse_ref(ref), all_versions=all_versions))
 
     def undelete(self, ref: RefLike, *, all_versions: bool = False) -> builtins.list[Version]:
         """Bring back deleted versions that `gc` has not collected, and return them."""
+        with importing():
+            from graphstore.store.prune import undelete
         return undelete(self._writable(), parse_ref(ref), all_versions=all_versions)
 
     def prune(
@@ -291,6 +304,8 @@ class Store:
 
         Either limit will do alone. The newest version and tagged ones always stay.
         """
+        with importing():
+            from graphstore.store.prune import prune
         rule = partial(prune, pattern=pattern, keep=keep, older_than=older_than, dry_run=dry_run)
         return rule(self._catalog) if dry_run else self._freeing(rule)
 
@@ -308,31 +323,37 @@ class Store:
         `include_tagged`. The rest load exactly as before, but into memory. If versions are
         damaged, the others are compacted, and then `CorruptError` names them.
         """
-        from graphstore.store.compact import compact
-
+        with importing():
+            from graphstore.store.compact import compact
         catalog = self._catalog if dry_run else self._writable()
         return compact(catalog, pattern, keep, include_tagged=include_tagged, dry_run=dry_run)
 
-    def verify(self) -> builtins.list[Problem]:
+    def verify(self) -> "builtins.list[Problem]":
         """Read everything that any version needs, and return what is damaged: normally nothing.
 
         Saving the same graph again, or unpacking a good copy, heals a version's files.
         """
+        with importing():
+            from graphstore.store.verify import verify
         return verify(self._catalog)
 
-    def gc(self, grace: timedelta = timedelta(days=7), dry_run: bool = False) -> Collected:
+    def gc(self, grace: timedelta = timedelta(days=7), dry_run: bool = False) -> "Collected":
         """Remove for good the untagged versions deleted `grace` ago, and every unneeded file.
 
         That includes what killed saves left. Graphs that are loaded stay usable.
         """
+        with importing():
+            from graphstore.store.gc import collect
         return collect(self._catalog if dry_run else self._writable(), grace, dry_run=dry_run)
 
-    def backup(self, folder: str | os.PathLike[str]) -> Backup:
+    def backup(self, folder: str | os.PathLike[str]) -> "Backup":
         """Make `folder` a store that equals this one at one moment, copying only what it lacks.
 
         The folder is new, empty or an earlier backup. Others may use both stores meanwhile.
         If versions here are damaged, the rest are backed up, and then `CorruptError` names them.
         """
+        with importing():
+            from graphstore.store.backup import backup
         return backup(self._catalog, absolute_path(folder))
 
     def pack(
@@ -342,6 +363,8 @@ class Store:
 
         A bare name means the graph's whole history, and no `refs` every graph.
         """
+        with importing():
+            from graphstore.store.pack import pack
         return pack(self._catalog, absolute_path(file), refs)
 
     def unpack(self, file: str | os.PathLike[str]) -> builtins.list[Version]:
@@ -349,6 +372,8 @@ class Store:
 
         A version that is here already is skipped, or healed if it is damaged.
         """
+        with importing():
+            from graphstore.store.pack import unpack
         return unpack(self._writable(), absolute_path(file))
 
     def push(
@@ -364,8 +389,8 @@ class Store:
         `pyarrow.fs`. A bare name means the graph's whole history, and no `refs` every graph.
         If another store has added to the same graph, that is a `ConflictError`.
         """
-        from graphstore.store.remote.push import push  # Opening a store need not pay for it.
-
+        with importing():
+            from graphstore.store.remote.push import push
         return push(self._catalog, remote, refs, filesystem)
 
     def pull(
@@ -380,8 +405,8 @@ class Store:
         The arguments are those of `push`. A version older than its graph's newest here comes only
         if a ref names it, by the pusher's number, a tag or a time, and does not become the newest.
         """
-        from graphstore.store.remote.pull import pull
-
+        with importing():
+            from graphstore.store.remote.pull import pull
         return pull(self._writable(), remote, refs, filesystem)
 
     def migrate(self) -> Migration:

@@ -37,7 +37,9 @@ class _ForkGate:
             yield
         finally:
             with self._changed:
-                self._depths -= Counter([thread])
+                self._depths[thread] -= 1
+                if not self._depths[thread]:
+                    del self._depths[thread]
                 self._changed.notify_all()
 
     def _close(self) -> None:
