@@ -1,8 +1,10 @@
-"""How much memory this process can have."""
+"""How much memory this process can have, and when garbage is looked for."""
 
+import gc
 import os
 import resource
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -59,3 +61,16 @@ def limits() -> str:
         if (size := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY
     ]
     return ", ".join(found) or "no ulimit"
+
+
+@contextmanager
+def no_collections() -> Iterator[None]:
+    """For making many objects with no cycles, which Python would walk again and again."""
+    # Only a thread that turns it on again may turn it off.
+    if was_on := gc.isenabled():
+        gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

@@ -1,4 +1,7 @@
+import gc
 import resource
+
+import pytest
 
 from graphstore.system import memory
 from tests.proofs.children import in_child
@@ -24,3 +27,12 @@ def test_the_limits_of_control_groups(tmp_path):
         (tmp_path / name).write_text(text)
     assert memory.cgroup_limits(tmp_path) == [3000, 2000]
     assert memory.cgroup_limits(tmp_path / "elsewhere") == []
+
+
+def test_collections_are_left_as_they_were_found():
+    with pytest.raises(KeyError), memory.no_collections():  # noqa: PT012
+        with memory.no_collections():
+            pass
+        assert not gc.isenabled()
+        raise KeyError
+    assert gc.isenabled()

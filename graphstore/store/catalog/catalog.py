@@ -20,8 +20,7 @@ from graphstore.objects.records import Recorded, RecordReader
 from graphstore.objects.reserve import Reserve
 from graphstore.pickles import stable
 from graphstore.store.catalog import log, queries
-from graphstore.store.catalog.migrate import Migration, migrate, store_revision, upgrade
-from graphstore.store.catalog.schema import REVISION
+from graphstore.store.catalog.migrate import REVISION, Migration, migrate, store_revision, upgrade
 from graphstore.store.catalog.transaction import Database, HotJournalError, Transaction
 from graphstore.system.reporting import counted, listed, quoted, warn
 
@@ -37,10 +36,13 @@ class Catalog:
         self.database = Database(path)
         self.objects = ObjectFolder(path.parent)
         self.log = Log(self.objects)
-        self.reserve = Reserve(path)
         self.damage = self.database.damage
         self.may_be_stale = False
         self._copy: _TemporaryCopy | None = None
+
+    @property
+    def reserve(self) -> Reserve:
+        return Reserve(self.path)
 
     @contextmanager
     def reading(self) -> Iterator[Transaction]:

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from graphstore.errors import StoreError
 from graphstore.objects.folder import ObjectFolder
 from graphstore.pickles import stable
-from graphstore.store.catalog.schema import APPLICATION_ID, REVISION, tables
 from graphstore.store.catalog.transaction import Database, Transaction, recover_command
 from graphstore.system.files import atomic_write, set_mode, sync_folder
 from graphstore.system.owners import share
@@ -19,6 +18,10 @@ from graphstore.system.reporting import note, quoted
 
 if TYPE_CHECKING:
     from alembic.config import Config
+
+REVISION = "0003"
+# "GRPH", in the header field by which SQLite files say whose they are.
+APPLICATION_ID = 0x47525048
 
 # Alembic keeps the migration that is running in module globals. This is held only inside a
 # transaction, which a fork waits for, so no child finds it locked.
@@ -63,6 +66,8 @@ def store_revision(tx: Transaction) -> str:
 
 def create_tables(tx: Transaction) -> None:
     """Make of a blank database what the revisions would, without the time that Alembic takes."""
+    from graphstore.store.catalog.schema import tables
+
     tx.sql(f"PRAGMA application_id = {APPLICATION_ID}")
     tables.create_all(tx.connection, checkfirst=False)
     tx.sql("CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)")

@@ -11,8 +11,7 @@ from graphstore.objects.log import Log
 from graphstore.objects.reserve import RESERVE
 from graphstore.store.catalog import log
 from graphstore.store.catalog.catalog import FILE_NAME, Catalog
-from graphstore.store.catalog.migrate import create_tables, revision_of
-from graphstore.store.catalog.schema import REVISION
+from graphstore.store.catalog.migrate import REVISION, create_tables, revision_of
 from graphstore.store.catalog.transaction import HotJournalError, check_sqlite, recover_command
 from graphstore.system.files import make_folder, sync_folder
 from graphstore.system.paths import CLUTTER

@@ -8,37 +8,23 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import bindparam, delete, select
-
 from graphstore.dataflow import Dataflow, Port, RefRelations
 from graphstore.dataflow.relations import RULES_VERSION
 from graphstore.graph import Graph
 from graphstore.store.catalog.catalog import Catalog
-from graphstore.store.catalog.schema import ref_ports, ref_rules, versions
 from graphstore.store.catalog.transaction import Transaction
 from graphstore.system.reporting import quoted
 
 Rows = Sequence[tuple[int, str, int, int]]
 
 # By uid, because the id of a version that has gone may be given to another.
-_VERSION_ID = select(versions.c.id).where(versions.c.uid == bindparam("uid"))
-_CURRENT_ID = _VERSION_ID.join(ref_rules).where(ref_rules.c.rules_version == bindparam("rules"))
+_VERSION_ID = "SELECT id FROM versions WHERE uid = ?"
+_CURRENT_ID = """SELECT id FROM versions JOIN ref_rules ON version_id = id
+    WHERE uid = ? AND rules_version = ?"""
 
-_ALL_PORTS = select(
-    ref_ports.c.class_number, ref_ports.c.node, ref_ports.c.side, ref_ports.c.position
-).where(ref_ports.c.version_id == bindparam("version_id"))
-_asked = ref_ports.alias("asked")
-_CLASS_OF_PORT = _ALL_PORTS.where(
-    ref_ports.c.class_number
-    == select(_asked.c.class_number)
-    .where(
-        _asked.c.version_id == bindparam("version_id"),
-        _asked.c.node == bindparam("node"),
-        _asked.c.side == bindparam("side"),
-        _asked.c.position == bindparam("position"),
-    )
-    .scalar_subquery()
-)
+_ALL_PORTS = "SELECT class_number, node, side, position FROM ref_ports WHERE version_id = ?"
+_CLASS_OF_PORT = f"""{_ALL_PORTS} AND class_number = (SELECT class_number FROM ref_ports
+    WHERE version_id = ? AND node = ? AND side = ? AND position = ?)"""
 
 
 def rows_of(graph: Graph) -> Rows | None:
@@ -48,6 +34,8 @@ def rows_of(graph: Graph) -> Rows | None:
 
 def insert_classes(tx: Transaction, classes: Sequence[tuple[int, Rows]]) -> None:
     """Record the rows of each of these version ids, which have none yet."""
+    from graphstore.store.catalog.schema import ref_ports, ref_rules
+
     tx.insert(ref_rules, ((version_id, RULES_VERSION) for version_id, _ in classes))
     ports = ((version_id, *row) for version_id, rows in classes for row in rows)
     tx.insert(ref_ports, ports)
@@ -62,7 +50,7 @@ def check_classes(catalog: Catalog, uid: str, graph: Graph) -> None:
 
 def compare_classes(tx: Transaction, uid: str, expected: Rows) -> None:
     if (version_id := _current_id(tx, uid)) is not None:
-        stored = tx.execute(_ALL_PORTS, {"version_id": version_id})
+        stored = tx.rows(_ALL_PORTS, version_id)
         if {(*port, number) for number, *port in stored} != set(expected):
             raise tx.damage("a version's ref relations differ from its graph's")
 
@@ -71,16 +59,18 @@ def renew_if_stale(catalog: Catalog, uid: str, flow: Dataflow) -> None:
     with catalog.reading() as tx:
         if _current_id(tx, uid) is not None:
             return
+    from graphstore.store.catalog.schema import ref_rules
+
     rows = RefRelations(flow).rows()
     with catalog.writing() as tx:
-        if (version_id := tx.scalar(_VERSION_ID, {"uid": uid})) is not None:
-            tx.execute(delete(ref_rules).where(ref_rules.c.version_id == version_id))
+        if (version_id := tx.sql(_VERSION_ID, uid)) is not None:
+            tx.execute(ref_rules.delete().where(ref_rules.c.version_id == version_id))
             insert_classes(tx, [(version_id, rows)])
 
 
 def _current_id(tx: Transaction, uid: str) -> int | None:
     """The version's id, if it is still there and today's rules made its rows."""
-    found: int | None = tx.scalar(_CURRENT_ID, {"uid": uid, "rules": RULES_VERSION})
+    found: int | None = tx.sql(_CURRENT_ID, uid, RULES_VERSION)
     return found
 
 
@@ -101,7 +91,7 @@ class StoredRefRelations(RefRelations):
     def _all_classes(self) -> list[frozenset[Port]]:
         with self._catalog.reading() as tx:
             if (version_id := _current_id(tx, self._uid)) is not None:
-                return self._grouped(tx.execute(_ALL_PORTS, {"version_id": version_id}))
+                return self._grouped(tx.rows(_ALL_PORTS, version_id))
         return super()._all_classes()
 
     def _select_classes(
@@ -111,9 +101,8 @@ class StoredRefRelations(RefRelations):
         covered: set[Port] = set()
         for port in ports:
             if port not in covered:
-                key = {"node": port.node, "side": port.side, "position": port.index}
-                rows = tx.execute(_CLASS_OF_PORT, {"version_id": version_id, **key})
-                found = self._grouped(rows)
+                key = version_id, port.node, port.side, port.index
+                found = self._grouped(tx.rows(_CLASS_OF_PORT, version_id, *key))
                 classes += found
                 covered.update(*found)
         return classes

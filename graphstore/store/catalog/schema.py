@@ -1,28 +1,18 @@
-"""The catalog's tables as of `REVISION`. The revisions in migrations/ lead older ones to them."""
-
-from typing import Any
+"""The catalog's tables as of `migrate.REVISION`, to which migrations/ leads older ones."""
 
 from sqlalchemy import (
     Column,
-    ColumnElement,
     ForeignKey,
-    FromClause,
     Index,
     Integer,
     MetaData,
     Table,
     Text,
     UniqueConstraint,
-    exists,
-    select,
     text,
 )
 
 from graphstore.store.catalog.transaction import Transaction
-
-REVISION = "0003"
-# "GRPH", in the header field by which SQLite files say whose they are.
-APPLICATION_ID = 0x47525048
 
 tables = MetaData()
 
@@ -154,34 +144,25 @@ ref_ports = Table(
     sqlite_with_rowid=False,
 )
 
-_used = version_objects.c.version_id == versions.c.id
+_USES = "EXISTS (SELECT 1 FROM version_objects WHERE version_id = versions.id AND hash = {})"
 _RULES = {
-    "a version's number is above its graph's last": select(versions.c.id)
-    .join(graphs)
-    .where(versions.c.number > graphs.c.last_number),
-    "a tag is on a version of another graph": select(tags.c.name)
-    .join(versions, tags.c.version_id == versions.c.id)
-    .where(tags.c.graph_id != versions.c.graph_id),
-    "a version's objects lack its manifest, record or delta": select(versions.c.id).where(
-        ~exists().where(_used, version_objects.c.hash == versions.c.manifest_object)
-        | versions.c.record_object.is_not(None)
-        & ~exists().where(_used, version_objects.c.hash == versions.c.record_object)
-        | versions.c.delta_object.is_not(None)
-        & ~exists().where(_used, version_objects.c.hash == versions.c.delta_object)
-    ),
+    "a version's number is above its graph's last": """SELECT 1
+        FROM versions JOIN graphs ON graphs.id = graph_id WHERE number > last_number""",
+    "a tag is on a version of another graph": """SELECT 1
+        FROM tags JOIN versions ON versions.id = version_id
+        WHERE tags.graph_id != versions.graph_id""",
+    "a version's objects lack its manifest, record or delta": f"""SELECT 1 FROM versions
+        WHERE NOT {_USES.format("manifest_object")}
+        OR record_object IS NOT NULL AND NOT {_USES.format("record_object")}
+        OR delta_object IS NOT NULL AND NOT {_USES.format("delta_object")}""",
 }
-
-
-def newest_first(table: FromClause) -> list[ColumnElement[Any]]:
-    """The order of one name's versions, as `VersionRow.order` has it."""
-    return [table.c.place.desc(), table.c.created.desc(), table.c.number.desc()]
 
 
 def check_catalog(tx: Transaction) -> None:
     """Raise CorruptError unless SQLite's pages, the indexes and the references all agree."""
     tx.check_integrity()
-    if len(tx.execute(select(store)).all()) != 1:
+    if len(tx.rows("SELECT uuid, repaired FROM store")) != 1:
         raise tx.damage("it does not hold one UUID")
     for fault, offenders in _RULES.items():
-        if tx.execute(offenders.limit(1)).first():
+        if tx.rows(f"{offenders} LIMIT 1"):
             raise tx.damage(fault)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from sqlalchemy import func, select, update
+from sqlalchemy import update
 
 from graphstore.errors import CorruptError, StoreError
 from graphstore.objects.manifest import Files
@@ -11,22 +11,15 @@ from graphstore.store.catalog import changes, log, queries
 from graphstore.store.catalog.catalog import Catalog
 from graphstore.store.catalog.parting import drop_delta
 from graphstore.store.catalog.queries import VersionRow
-from graphstore.store.catalog.schema import (
-    check_catalog,
-    graphs,
-    objects,
-    tables,
-    tags,
-    version_objects,
-    versions,
-)
+from graphstore.store.catalog.schema import check_catalog, objects, tables, versions
 from graphstore.store.catalog.transaction import Transaction, file_uri
 from graphstore.system.reporting import listed, quoted
 
-_VERSIONS = select(versions.c.uid, graphs.c.name, versions.c.number).join_from(graphs, versions)
-_TAGS = _VERSIONS.add_columns(tags.c.name).join(tags, tags.c.version_id == versions.c.id)
-_IS_LIVE = versions.c.deleted.is_(None)
-_USED_OBJECTS = select(objects).where(objects.c.hash.in_(select(version_objects.c.hash)))
+_VERSIONS = "SELECT uid, name, number FROM graphs JOIN versions ON graph_id = graphs.id"
+_LIVE = f"{_VERSIONS} WHERE deleted IS NULL"
+_TAGS = """SELECT uid, graphs.name, tags.name FROM graphs
+    JOIN versions ON versions.graph_id = graphs.id JOIN tags ON version_id = versions.id"""
+_USED_OBJECTS = "SELECT hash, size FROM objects WHERE hash IN (SELECT hash FROM version_objects)"
 
 
 class Snapshot:
@@ -41,19 +34,19 @@ class Snapshot:
         with self._database.reading() as tx:
             self._store_uuid = log.head_of(tx).store
             self._repaired = log.facts_of(tx).get("repaired", 0)
-            self._tags = {(name, tag) for _, name, _, tag in tx.execute(_TAGS)}
-            self._uids = {(name, number): uid for uid, name, number in tx.execute(_VERSIONS)}
-            self._last_numbers = {name: last for _, name, last in tx.execute(select(graphs))}
+            self._tags = {(name, tag) for _, name, tag in tx.rows(_TAGS)}
+            self._uids = {(name, number): uid for uid, name, number in tx.rows(_VERSIONS)}
+            self._last_numbers = queries.last_numbers(tx)
             self._count(tx)
 
     def _count(self, tx: Transaction) -> None:
-        self.num_live = tx.execute(select(func.count()).where(_IS_LIVE)).scalar_one()
-        self.objects: dict[str, int] = dict(tx.execute(_USED_OBJECTS).all())
+        self.num_live: int = tx.sql("SELECT count(*) FROM versions WHERE deleted IS NULL")
+        self.objects: dict[str, int] = dict(tx.rows(_USED_OBJECTS))
 
     def users_of(self, digest: str) -> list[VersionRow]:
-        ids = select(version_objects.c.version_id).where(version_objects.c.hash == digest)
+        ids = "SELECT version_id FROM version_objects WHERE hash = ?"
         with self._database.reading() as tx:
-            return queries.with_ids(tx, tx.connection.scalars(ids).all())
+            return queries.with_ids(tx, tx.column(ids, digest))
 
     def with_deltas(self) -> list[VersionRow]:
         with self._database.reading() as tx:
@@ -85,8 +78,8 @@ class Snapshot:
         if self._repaired != log.facts_of(target).get("repaired", 0):
             self._check_nothing_lost(target)
         saved_to = target.sql("PRAGMA user_version") != _count_saves(target)
-        kept, live = set(self._uids.values()), _VERSIONS.where(_IS_LIVE)
-        for uid, name, number in target.execute(live.order_by(versions.c.id.desc())).all():
+        kept = set(self._uids.values())
+        for uid, name, number in target.rows(f"{_LIVE} ORDER BY versions.id DESC"):
             was_used = number <= self._last_numbers.get(name, 0)
             collected = was_used and (name, number) not in self._uids and not saved_to
             if uid not in kept and not collected:
@@ -100,11 +93,11 @@ class Snapshot:
         """What a source lacks since a recovery had to guess may be lost, and not collected."""
         # The source may have renamed a graph since.
         kept = {uid: name for (name, _), uid in self._uids.items()}
-        live = target.execute(_VERSIONS.where(_IS_LIVE)).all()
+        live = target.rows(_LIVE)
         refs = [f"{name}@{number}" for uid, name, number in live if uid not in kept]
         refs += [
             f"{name}@{tag}"
-            for uid, name, _, tag in target.execute(_TAGS)
+            for uid, name, tag in target.rows(_TAGS)
             if (kept.get(uid, name), tag) not in self._tags
         ]
         if refs:
@@ -143,7 +136,7 @@ class Snapshot:
 
 def check_same_store(target: Transaction, store_uuid: str) -> None:
     """A store that has never held a graph is nobody's, as after a first backup that was killed."""
-    if target.execute(select(graphs).limit(1)).first() and log.head_of(target).store != store_uuid:
+    if target.sql("SELECT 1 FROM graphs LIMIT 1") and log.head_of(target).store != store_uuid:
         raise StoreError(
             f"{quoted(str(target.store))} is another store, not a backup of this one\n"
             "Choose a new folder. To add graphs to another store, use pack and unpack."
@@ -152,4 +145,4 @@ def check_same_store(target: Transaction, store_uuid: str) -> None:
 
 def _count_saves(tx: Transaction) -> int:
     """A number that only a save changes. A backup leaves it in the header's `user_version`."""
-    return (tx.scalar(select(func.sum(graphs.c.last_number))) or 0) % 2**31
+    return (tx.sql("SELECT sum(last_number) FROM graphs") or 0) % 2**31

@@ -2,21 +2,20 @@
 
 Each has a connection of its own, because one that is open across a `fork` breaks both processes.
 For the same reason they are short, and no caller's code runs inside one.
+
+A read is SQL text, which `sqlite3` runs: importing SQLAlchemy takes longer than all the rest of a
+small query. tests/store/catalog/test_statements.py holds that text to the schema.
 """
 
 import os
 import shlex
 import sqlite3
-import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
-
-from sqlalchemy import Connection, NullPool, Table, create_engine
-from sqlalchemy.exc import DBAPIError
 
 from graphstore.errors import CorruptError, GraphStoreError, StoreError
 from graphstore.objects.folder import OBJECTS, DamagedFileError
@@ -25,6 +24,14 @@ from graphstore.system.locks import folder_lock, fork_gate, pause
 from graphstore.system.owners import closed_to_us, share
 from graphstore.system.refusals import NoRoomError, limit_error
 from graphstore.system.reporting import counted, note, quoted
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection, Executable, Table
+
+# It stands for the list of values in a statement for `rows_among`.
+AMONG = "(?, ...)"
+# Well under SQLite's limit on the parameters of one statement.
+VALUES_PER_QUERY = 500
 
 LONGEST_WAIT_SECONDS = 300.0
 _QUIET_SECONDS = 3.0
@@ -85,22 +92,21 @@ def _connect(path: Path, mode: str) -> sqlite3.Connection:
     return sqlite3.connect(file_uri(path, mode), uri=True, isolation_level=None, timeout=0)
 
 
-_wanted = threading.local()
-# It holds no connection. One serves every store, so that a statement is compiled only once.
-_engine = create_engine("sqlite://", creator=lambda: _connect(*_wanted.file), poolclass=NullPool)
+def in_batches(values: Collection[Any], size: int = VALUES_PER_QUERY) -> Iterator[list[Any]]:
+    """The values in sorted lists that are short enough for `IN`."""
+    ordered = sorted(values)
+    for start in range(0, len(ordered), size):
+        yield ordered[start : start + size]
 
 
 class Transaction:
     """A lock on the catalog, and the connection through which it is read or changed."""
 
     def __init__(self, database: "Database", mode: str) -> None:
-        _wanted.file = database.path, mode
         self.database = database
-        self.connection: Connection = _engine.connect()
-        self.execute = self.connection.execute
-        self.scalar = self.connection.scalar
         self.damage = database.damage
-        self._driver: Any = self.connection.connection.driver_connection
+        self._driver = _connect(database.path, mode)
+        self._connection: Connection | None = None
         # What a writer has changed, for the log. None stands for everything.
         self.log_lines: list[Line] | None = []
 
@@ -113,15 +119,35 @@ class Transaction:
         return self.database.original.parent
 
     def sql(self, statement: str, *values: object) -> Any:
-        """The first value of the result, or None. It goes past SQLAlchemy, which is slower."""
+        """The first value of the result, or None."""
         rows = self.rows(statement, *values)
         return rows[0][0] if rows else None
 
     def rows(self, statement: str, *values: object) -> list[Any]:
-        return list(self._driver.execute(statement, values))
+        return self._driver.execute(statement, values).fetchall()
+
+    def column(self, statement: str, *values: object) -> list[Any]:
+        return [value for (value,) in self._driver.execute(statement, values)]
+
+    def rows_among(self, statement: str, among: Collection[Any], *later: object) -> list[Any]:
+        """The rows for any number of values in place of `AMONG`, the first of the parameters."""
+        rows = []
+        for batch in in_batches(among):
+            marks = f"({','.join('?' * len(batch))})"
+            rows += self.rows(statement.replace(AMONG, marks), *batch, *later)
+        return rows
+
+    @property
+    def connection(self) -> "Connection":
+        """A writer's, for SQLAlchemy's statements and for Alembic."""
+        assert self._connection is not None
+        return self._connection
+
+    def execute(self, change: "Executable", values: Any = None) -> None:
+        self.connection.execute(change, values)
 
     def insert(
-        self, table: Table, rows: Iterable[tuple[Any, ...]], *, replace: bool = False
+        self, table: "Table", rows: Iterable[tuple[Any, ...]], *, replace: bool = False
     ) -> None:
         """Insert tuples in the table's column order, which is much faster than inserting dicts."""
         if listed := list(rows):
@@ -153,6 +179,17 @@ class Transaction:
         if table := self.sql("PRAGMA foreign_key_check"):
             raise self.damage(f"a row of {quoted(table)} refers to one that is missing")
 
+    def close(self) -> None:
+        """Give up the lock, and whatever has not been committed."""
+        try:
+            if self._connection is not None:
+                self._connection.close()
+            else:
+                # While a traceback holds on to a statement, closing alone would keep the lock.
+                self._driver.rollback()
+        finally:
+            self._driver.close()
+
     def _begin_reading(self) -> None:
         self.sql("BEGIN")
         if not self._try(_FIRST_READ):
@@ -160,12 +197,15 @@ class Transaction:
                 self._retry(_FIRST_READ)
 
     def _begin_writing(self, foreign_keys: bool, statement: str = "BEGIN IMMEDIATE") -> None:
+        from graphstore.store.catalog.engine import connection_over
+
+        self._connection = connection_over(self._driver)
         with self._first_in_line():
             for setting in (*_WRITER_SETTINGS, f"foreign_keys={foreign_keys:d}"):
                 self._retry(f"PRAGMA {setting}")
             self._retry(statement)
         # Unless SQLAlchemy knows of the transaction too, Alembic commits it.
-        self.connection.begin()
+        self._connection.begin()
 
     def _first_in_line(self) -> AbstractContextManager[None]:
         """Held while asking for one of SQLite's locks, which has no queue of its own.
@@ -201,9 +241,12 @@ class Database:
 
     def __init__(self, path: Path, original: Path | None = None) -> None:
         self.path = path
-        self.journal = path.with_name(f"{path.name}-journal")
         self.original = original or path
         self.upgraded_from: Database | None = None
+
+    @property
+    def journal(self) -> Path:
+        return Path(f"{self.path}-journal")
 
     def create(self) -> None:
         """Make an empty file if there is none. SQLite's would be 0644 under any umask."""
@@ -218,13 +261,13 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[Transaction]:
         """One consistent view."""
-        with fork_gate.entered(), self.typed_errors(), (tx := self._begin_reading()).connection:
+        with fork_gate.entered(), self.typed_errors(), closing(self._begin_reading()) as tx:
             yield tx
 
     @contextmanager
     def writing(self, *, foreign_keys: bool = True) -> Iterator[Transaction]:
         """The write lock, and a transaction that commits if the block ends normally."""
-        with fork_gate.entered(), self.typed_errors(), (tx := Transaction(self, "rw")).connection:
+        with fork_gate.entered(), self.typed_errors(), closing(Transaction(self, "rw")) as tx:
             tx._begin_writing(foreign_keys)
             yield tx
             tx._retry("COMMIT")
@@ -232,7 +275,7 @@ class Database:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """The write lock, to keep others out. Nothing is committed."""
-        with fork_gate.entered(), self.typed_errors(), (tx := Transaction(self, "rw")).connection:
+        with fork_gate.entered(), self.typed_errors(), closing(Transaction(self, "rw")) as tx:
             tx._begin_writing(foreign_keys=False)
             yield
 
@@ -241,11 +284,7 @@ class Database:
         with self.reading() as tx:
             free, pages = tx.sql("PRAGMA freelist_count"), tx.sql("PRAGMA page_count")
         if free > pages // _SPARSE + _SPARE_PAGES:
-            with (
-                fork_gate.entered(),
-                self.typed_errors(),
-                (tx := Transaction(self, "rw")).connection,
-            ):
+            with fork_gate.entered(), self.typed_errors(), closing(Transaction(self, "rw")) as tx:
                 tx._begin_writing(foreign_keys=False, statement="VACUUM")
 
     def _begin_reading(self) -> Transaction:
@@ -267,7 +306,7 @@ class Database:
         try:
             tx._begin_reading()
         except BaseException:
-            tx.connection.close()
+            tx.close()
             raise
         return tx
 
@@ -275,10 +314,11 @@ class Database:
     def typed_errors(self) -> Iterator[None]:
         try:
             yield
-        except DBAPIError as error:
-            raise self._explain(error.orig or error) from error
-        except (sqlite3.Error, UnicodeDecodeError) as error:
-            raise self._explain(error) from error
+        except Exception as error:
+            cause = getattr(error, "orig", error)  # SQLAlchemy wraps the driver's errors.
+            if isinstance(cause, sqlite3.Error | UnicodeDecodeError):
+                raise self._explain(cause) from error
+            raise
 
     def _explain(self, error: BaseException) -> GraphStoreError:
         where, code = quoted(str(self.path)), _code(error) & 0xFF

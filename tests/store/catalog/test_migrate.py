@@ -7,7 +7,7 @@ import pytest
 
 import graphstore as gs
 from graphstore.store.catalog import migrate
-from graphstore.store.catalog.schema import REVISION
+from graphstore.store.catalog.migrate import REVISION
 from tests.support.archives import files_in, history_of, make_older, sql
 from tests.support.samples import random_graph
 

@@ -11,7 +11,7 @@ from alembic.script import ScriptDirectory
 
 import graphstore as gs
 from graphstore.store.catalog import schema
-from graphstore.store.catalog.migrate import alembic_config
+from graphstore.store.catalog.migrate import REVISION, alembic_config
 from tests.support.archives import make_older
 from tests.support.samples import random_graph
 from tests.support.workers import create_and_save
@@ -124,6 +124,6 @@ def test_the_revisions_make_the_tables_that_the_code_expects(store, tmp_path):
     new = structure(gs.Store(tmp_path / "new"))
     (store := make_older(store)).migrate()
     assert structure(store) == new
-    assert ScriptDirectory.from_config(alembic_config()).get_heads() == [schema.REVISION]
-    with store._catalog.reading() as tx:
+    assert ScriptDirectory.from_config(alembic_config()).get_heads() == [REVISION]
+    with store._catalog.writing() as tx:
         assert compare_metadata(MigrationContext.configure(tx.connection), schema.tables) == []

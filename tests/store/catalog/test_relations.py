@@ -4,11 +4,10 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from sqlalchemy import Engine, event
 
 import graphstore as gs
 from graphstore.dataflow.relations import RULES_VERSION
-from graphstore.store.catalog import relations
+from graphstore.store.catalog import Transaction, relations
 from tests.support.examples import EXAMPLE_MODEL, code_blocks
 
 
@@ -44,21 +43,15 @@ def test_each_version_answers_from_its_own_rows_alone(store, monkeypatch):
     assert sql(store, "SELECT * FROM ref_rules") == [(n, RULES_VERSION) for n in (2, 4, 6)]
 
 
-def test_a_lookup_searches_the_indexes_and_scans_nothing(store):
+def test_a_lookup_searches_the_indexes_and_scans_nothing(store, monkeypatch):
     refs = store.ref_relations(store.save("m", loops(50)))
-    statements = []
-
-    def record(connection, cursor, statement, parameters, *_):
-        statements.append((statement, parameters))
-
-    event.listen(Engine, "before_cursor_execute", record)
-    try:
-        assert len(refs.lookup(PORT)) == 5
-    finally:
-        event.remove(Engine, "before_cursor_execute", record)
+    calls, rows = [], Transaction.rows
+    monkeypatch.setattr(Transaction, "rows", lambda *given: calls.append(given) or rows(*given))
+    assert len(refs.lookup(PORT)) == 5
     plan = "\n".join(
         row[3]
-        for text, values in statements
+        for _, text, *values in calls
+        if "ref_" in text
         for row in sql(store, f"EXPLAIN QUERY PLAN {text}", values)
     )
     assert "SCAN" not in plan

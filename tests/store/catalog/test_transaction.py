@@ -57,7 +57,7 @@ def test_one_who_waits_goes_before_a_writer_who_comes_later(store, monkeypatch, 
 
     def names_seen():
         with getattr(store._catalog, mode)() as tx:
-            return tx.connection.exec_driver_sql("SELECT name FROM graphs").all()
+            return tx.rows("SELECT name FROM graphs")
 
     with ThreadPoolExecutor(1) as pool:
         with closing(sqlite3.connect(store.path / "catalog.sqlite")) as other:
