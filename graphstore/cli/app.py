@@ -4,26 +4,15 @@ import logging
 import os
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from importlib import import_module
 
 import click
 from click.shell_completion import BashComplete, add_completion_class
 
 import graphstore as gs
-from graphstore.cli.command import complete_folders, write_examples, write_section
-from graphstore.cli.commands import (
-    history,
-    inout,
-    models,
-    order,
-    parts,
-    paths,
-    questions,
-    reach,
-    remotes,
-    upkeep,
-)
+from graphstore.cli.command import Section, complete_folders, write_examples, write_section
 from graphstore.cli.output import BadNews, flush_results, prepare_streams, say
 from graphstore.cli.progress import TerminalProgress
 from graphstore.errors import GraphStoreError, GraphStoreWarning
@@ -34,13 +23,38 @@ BAD_NEWS = 1
 COULD_NOT_RUN = 2
 PIPE_CLOSED = 141  # What a shell reports for a program that SIGPIPE ended.
 
-SECTIONS = [
-    module.section
-    for module in (inout, questions, order, reach, paths, parts, models, history, remotes, upkeep)
-]
+# The files of commands/ in the order of the help, so that a command imports only its own.
+COMMANDS = {
+    "inout": "import export list info",
+    "questions": "select find check",
+    "order": "toposort cycles components",
+    "reach": "descendants ancestors tree impact",
+    "paths": "why critical-path",
+    "parts": "subgraph draw",
+    "models": "partition extract refs fuse",
+    "history": "log diff edit tag untag rename delete undelete",
+    "remotes": "push pull",
+    "upkeep": "verify recover gc prune compact backup pack unpack migrate",
+}
+
+
+def sections(files: Iterable[str]) -> list[Section]:
+    return [import_module(f"graphstore.cli.commands.{file}").section for file in files]
 
 
 class Program(click.Group):
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        # For a wrong name all are added, among which Click looks for what was meant.
+        self._add([file for file in COMMANDS if cmd_name in COMMANDS[file].split()] or COMMANDS)
+        return super().get_command(ctx, cmd_name)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        self._add(COMMANDS)
+        return super().list_commands(ctx)
+
+    def _add(self, files: Iterable[str]) -> None:
+        self.commands.update({c.name or "": c for each in sections(files) for c in each.commands})
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Let the options that every command has come before the command's name too."""
         at = 0
@@ -59,7 +73,7 @@ class Program(click.Group):
         return [*super().get_params(ctx), *(early if ctx.resilient_parsing else [])]
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for section in SECTIONS:
+        for section in sections(COMMANDS):
             rows = [(f"{c.name:12}", (c.help or "").partition("\n")[0]) for c in section.commands]
             write_section(formatter, section.heading, rows)
 
@@ -70,7 +84,6 @@ class Program(click.Group):
 @click.group(
     cls=Program,
     no_args_is_help=False,  # `run` asks for the help itself, which then is no error.
-    commands=[command for section in SECTIONS for command in section.commands],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="graphstore import deps.csv\ngraphstore toposort deps\ngraphstore toposort --help",
 )

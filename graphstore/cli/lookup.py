@@ -6,8 +6,9 @@ import glob
 import os
 import re
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import click
 from click.shell_completion import CompletionItem
@@ -17,6 +18,9 @@ from graphstore.cli.command import complete_files, looks_like_option
 from graphstore.errors import GraphNotFoundError, InputError, NodeNotFoundError, StoreError
 from graphstore.system.paths import refuse_url
 from graphstore.system.reporting import holding_remarks, progress, quoted
+
+if TYPE_CHECKING:
+    from graphstore.kernels.arrays import Ids
 
 # Bash inserts a completion unquoted, so only names that need no quotes are offered.
 _NEEDS_NO_QUOTES = re.compile(r"(?!-)[\w@./:+-]+")
@@ -189,14 +193,40 @@ def flag_of(keyword: str) -> str:
     return f"--{keyword.replace('_', '-')}"
 
 
+def is_model(g: gs.Graph | None) -> TypeGuard[gs.Dataflow]:
+    """Unlike `isinstance`, it does not import the modules of models for a plain graph."""
+    return g is not None and g._KIND == "dataflow"
+
+
+def _has_boundary(g: gs.Graph) -> bool:
+    """Whether it is a model, or what a filter left of one."""
+    return is_model(getattr(g, "whole", g))
+
+
+def without_boundary(g: gs.Graph, nodes: Ids, keep: Sequence[str] = ()) -> Ids:
+    if not _has_boundary(g):
+        return nodes
+    from graphstore.dataflow import order
+
+    return order.without_boundary(g, nodes, keep)
+
+
+def parts_without_boundary(g: gs.Graph, parts: gs.Partition) -> tuple[gs.Graph, gs.Partition]:
+    if not _has_boundary(g):
+        return g, parts
+    from graphstore.dataflow import order
+
+    return order.parts_without_boundary(g, parts)
+
+
 def as_model(g: gs.Graph, ref: str, needed_by: str) -> gs.Dataflow:
     """`g`, which the GRAPH argument `ref` stood for, unless it is a plain graph."""
-    if isinstance(getattr(g, "whole", None), gs.Dataflow):
+    if is_model(getattr(g, "whole", None)):
         raise InputError(
             f"{needed_by} needs a whole model, and a filtered one is a plain graph\n"
             "Leave out --only-nodes, --only-edges, --collapse and --reduce."
         )
-    if not isinstance(g, gs.Dataflow):
+    if not is_model(g):
         raise InputError(
             f"{quoted(ref)} is a plain graph, and {needed_by} is for models\n"
             "Give it an ONNX file, or a graph that was imported from one."
@@ -215,7 +245,7 @@ def node_name(g: gs.Graph, text: str) -> str:
                 f"--only-nodes leaves out {quoted(name)}\nAdd it: {quoted(name)} or (...)."
             )
         return name
-    if not isinstance(g, gs.Dataflow):
+    if not is_model(g):
         return _without_version(g, text)
     from graphstore.dataflow.values import resolve_node_or_value
 

@@ -97,7 +97,7 @@ def test_help_imports_nothing_heavy():
 @pytest.mark.parametrize("line", ["cycles dag --cut", "descendants dag app --depth 2 --json"])
 def test_a_query_imports_nothing_slow_that_it_can_do_without(stored, line):
     modules = imported_by(*line.split())
-    assert "sqlalchemy" in modules
+    assert "sqlite3" in modules
     assert not modules & {"alembic", "pandas", "pyarrow.compute", "pydantic", "rich", "typer"}
 
 

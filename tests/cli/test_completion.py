@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import graphstore as gs
-from graphstore.cli.app import program
 from tests.support.archives import files_in
+from tests.support.commands import COMMANDS
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def store(stored):
 
 
 def test_commands(complete):
-    assert complete("") == complete("--store graphs --json ") == sorted(program.commands)
+    assert complete("") == complete("--store graphs --json ") == sorted(COMMANDS)
     assert complete("un") == ["undelete", "unpack", "untag"]
 
 
@@ -76,7 +76,7 @@ def test_commands(complete):
         ("--store=other delete @scope/pkg@", "@scope/pkg@1"),
         ("delete nothing@", ""),
         ("delete dag@@", ""),
-        ("nothing --bad ", " ".join(sorted(program.commands))),
+        ("nothing --bad ", " ".join(sorted(COMMANDS))),
     ],
 )
 def test_what_is_offered(complete, store, monkeypatch, tmp_path, line, offered):

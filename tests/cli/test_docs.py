@@ -7,10 +7,9 @@ from pathlib import Path
 import pytest
 
 import graphstore as gs
-from graphstore.cli.app import program
+from tests.support.commands import COMMANDS
 from tests.support.examples import EXAMPLE_MODEL
 
-COMMANDS = program.commands
 MANUAL = (Path(__file__).parents[2] / "docs" / "cli.md").read_text(encoding="utf-8")
 
 

@@ -10,7 +10,14 @@ from typing import TYPE_CHECKING, Any
 import graphstore as gs
 from graphstore.cli import options
 from graphstore.cli.command import Section, choices, integer, option, option_set
-from graphstore.cli.lookup import Lookup, as_model, flag_of
+from graphstore.cli.lookup import (
+    Lookup,
+    as_model,
+    flag_of,
+    is_model,
+    parts_without_boundary,
+    without_boundary,
+)
 from graphstore.cli.options import write_graph
 from graphstore.cli.output import (
     BadNews,
@@ -113,8 +120,6 @@ def _check_sorting(sorting: Sorting, output: str | None, external_data: bool | N
 
 
 def _print_order(g: gs.Graph, sorting: Sorting, as_json: bool) -> None:
-    from graphstore.dataflow.order import parts_without_boundary, without_boundary
-
     parts = None
     with progress("Sorting"):
         if sorting.levels or sorting.allow_cycles:
@@ -139,7 +144,7 @@ def _print_order(g: gs.Graph, sorting: Sorting, as_json: bool) -> None:
 
 
 def _sorted(g: gs.Graph, sorting: Sorting) -> Ids:
-    if sorting.method is None and isinstance(g, gs.Dataflow):
+    if sorting.method is None and is_model(g):
         from graphstore.dataflow.order import execution_order
 
         return execution_order(g)[:: -1 if sorting.reverse else 1]
@@ -239,8 +244,6 @@ def components(graph: str, strong: bool, boundary: bool, lookup: Lookup, as_json
     A line for each node: its component's number, a tab and its name. Without --strong, an edge
     joins its ends whichever way it points.
     """
-    from graphstore.dataflow.order import parts_without_boundary
-
     g = lookup.open(graph)
     with progress("Finding components"):
         parts = (gs.strongly_connected_components if strong else gs.weakly_connected_components)(g)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import graphstore as gs
 from graphstore.cli import options
 from graphstore.cli.command import Section, argument, integer, option, option_set
-from graphstore.cli.lookup import Lookup, node_name
+from graphstore.cli.lookup import Lookup, node_name, without_boundary
 from graphstore.cli.output import (
     BadNews,
     cell_text,
@@ -72,8 +72,6 @@ def why(
 
     Exits with 1 if there is none.
     """
-    from graphstore.dataflow.order import without_boundary
-
     if routes.every_way and routes.is_detailed:
         raise InputError("--all does not go with --paths or --weight\nLeave it out.")
     g = lookup.open(graph)
@@ -150,7 +148,6 @@ def critical_path(
     It is the least time that a build can take, however many jobs run at once. If there is a cycle,
     this shows it and exits with 1.
     """
-    from graphstore.dataflow.order import without_boundary
     from graphstore.query.cycles import cycle_text
 
     g = lookup.open(graph)

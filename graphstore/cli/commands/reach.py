@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import graphstore as gs
 from graphstore.cli import options
 from graphstore.cli.command import Section, argument, integer, option, option_set
-from graphstore.cli.lookup import Lookup, node_name
+from graphstore.cli.lookup import Lookup, node_name, without_boundary
 from graphstore.cli.output import print_json, print_lines, print_nodes, print_table
 
 if TYPE_CHECKING:
@@ -67,8 +67,6 @@ def ancestors(
 def _print_reach(
     query: Callable[..., Ids], g: gs.Graph, seeds: Sequence[str], boundary: bool, as_json: bool
 ) -> None:
-    from graphstore.dataflow.order import without_boundary
-
     start = [node_name(g, seed) for seed in seeds]
     found = query(g, start)
     found = found if boundary else without_boundary(g, found, keep=start)
@@ -149,7 +147,6 @@ def impact(
     That is by their ancestors, beside their descendants. With --root, it is by how many other nodes
     would go with each if it were dropped.
     """
-    from graphstore.dataflow.order import without_boundary
     from graphstore.query.impact import ranked
 
     g = lookup.open(graph)

@@ -1,8 +1,7 @@
 """Start-up
 
-A command in a new process, beside a Python that only imports what the command cannot do without.
-The bytecode is compiled first. The query is `graphstore descendants` on a stored graph of three
-nodes.
+A command in a new process, beside a Python that only imports a package. The bytecode is compiled
+first. The queries are on a stored graph of three nodes.
 """
 
 import compileall
@@ -33,10 +32,11 @@ def _process(name: str, command: list[str | Path], prints: str = "") -> Entrant:
 def measure(settings: Settings) -> Iterator[Result]:
     with gs.Store(settings.scratch) as store:
         store.save("deps", gs.Graph.from_names(["app", "http"], ["http", "tls"]))
-    query = ["descendants", "deps", "app", "--store", settings.scratch]
+    ask = ["deps", "app", "--store", settings.scratch]
     rows = [
         ("Start-up: `graphstore --help`", ["--help"], "Usage", "click", 3),
-        ("Start-up: a small query", query, "http\ntls\n", "numpy, pyarrow, sqlalchemy", 1.3),
+        ("Start-up: `graphstore descendants`", ["descendants", *ask], "http\ntls\n", "networkx", 1),
+        ("Start-up: `graphstore why`", ["why", *ask, "tls"], "http", "networkx", 1.1),
     ]
     for work, arguments, prints, modules, limit in rows:
         if settings.wants(work):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import graphstore as gs
-from graphstore.cli.app import program
+from tests.support.commands import COMMANDS
 from tests.support.examples import EXAMPLE_MODEL, ROOT
 
 FILTERS = {"--only-edges", "--only-nodes", "--collapse", "--reduce"}
@@ -49,7 +49,7 @@ def test_any_value_can_be_shown(run):
 
 
 def test_every_command_that_reads_a_graph_has_the_filters():
-    for name, command in program.commands.items():
+    for name, command in COMMANDS.items():
         flags = {flag for parameter in command.params for flag in parameter.opts}
         assert (flags >= FILTERS) == ("--source" in flags and name not in ("import", "edit")), name
 
