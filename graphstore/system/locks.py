@@ -1,6 +1,7 @@
 """Locks: one that holds back a fork, and advisory ones on files and folders."""
 
 import fcntl
+import logging  # noqa: F401 (see `_ForkGate`)
 import os
 import random
 import threading
@@ -18,6 +19,8 @@ class _ForkGate:
     """Holds a fork back until other threads' transactions end, and new ones until it is over.
 
     A child would inherit SQLite's record of locks that it does not hold, and can never release.
+    The hook that was registered last runs first. Ours must run before that of `logging`, whose
+    lock the threads that we wait for may need.
     """
 
     def __init__(self) -> None:

@@ -1,6 +1,8 @@
 import ast
 import errno
 import pkgutil
+import subprocess
+import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -27,3 +29,27 @@ def test_a_package_exports_what_it_tells_type_checkers(layer):
 def test_an_import_that_meets_a_limit_names_it():
     with pytest.raises(gs.StoreError, match="ulimit -n"), importing():
         raise OSError(errno.EMFILE, "Too many open files")
+
+
+FORKING = """
+import os, threading, time
+from graphstore.system.imports import importing
+from graphstore.system.locks import fork_gate
+import logging
+
+def slow_import():
+    with importing():
+        begun.set()
+        while not fork_gate._forks:
+            time.sleep(0.001)
+        ended.append(logging.getLogger("as SQLAlchemy does"))
+
+begun, ended = threading.Event(), []
+threading.Thread(target=slow_import).start()
+begun.wait()
+os._exit(os.waitstatus_to_exitcode(os.wait()[1]) if os.fork() else not ended)
+"""
+
+
+def test_a_fork_waits_for_an_import_that_uses_logging():
+    assert subprocess.call([sys.executable, "-c", FORKING], timeout=60) == 0
