@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, get_type_hints
 
 from blake3 import blake3
 
-from graphstore.dataflow import Dataflow
+from graphstore import dataflow
 from graphstore.errors import StoreError
 from graphstore.graph import Graph
 from graphstore.objects.folder import damage
@@ -17,7 +17,12 @@ from graphstore.objects.roles import ROLES, Key, find_fault
 from graphstore.system.reporting import quoted
 
 FORMAT_VERSION = 1
-KINDS: dict[str, type[Graph]] = {kind._KIND: kind for kind in [Graph, Dataflow]}
+KINDS = ("graph", "dataflow")
+
+
+def class_of(kind: str) -> type[Graph]:
+    """The modules of `Dataflow` are imported only for one."""
+    return Graph if kind == Graph._KIND else dataflow.Dataflow
 
 
 class Location(NamedTuple):

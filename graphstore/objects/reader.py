@@ -27,7 +27,7 @@ from graphstore.objects.folder import (
     reading,
 )
 from graphstore.objects.hash import has_hash
-from graphstore.objects.manifest import KINDS, Entry, Location, Manifest, parse_manifest
+from graphstore.objects.manifest import Entry, Location, Manifest, class_of, parse_manifest
 from graphstore.objects.roles import ROLES, Key, columns_of, parts_from
 from graphstore.pickles import stable
 
@@ -111,7 +111,7 @@ class GraphReader(ArrayReader):
         self._opened.clear()
         metadata, misleading = json.dumps(manifest.metadata), manifest.labels_differ_from_ids
         parts = parts_from(columns, manifest.num_nodes, metadata, misleading)
-        graph = KINDS[manifest.kind]._of(parts)
+        graph = class_of(manifest.kind)._of(parts)
         graph._reference = (open_graph, (str(self.objects.store), *self.location))
         return graph
 

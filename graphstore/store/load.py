@@ -4,19 +4,21 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from graphstore.dataflow import Dataflow, RefRelations
 from graphstore.errors import CorruptError, GraphNotFoundError, InputError, StoreError
 from graphstore.graph import Graph
 from graphstore.objects.folder import MissingObjectError, damage
 from graphstore.objects.loader import Loader, sharing_loader
 from graphstore.objects.manifest import Source
-from graphstore.store.catalog import Catalog, Transaction, queries, relations
+from graphstore.store.catalog import Catalog, Transaction, queries
 from graphstore.store.catalog.chains import chain_to, with_descendants
 from graphstore.store.catalog.queries import VersionRow
 from graphstore.store.refs import Ref, parse_ref
 from graphstore.system.reporting import quoted
+
+if TYPE_CHECKING:
+    from graphstore.dataflow import RefRelations
 
 Result = TypeVar("Result")
 
@@ -131,7 +133,10 @@ def raise_if_lost(
         raise damage(catalog.objects.store, fault) from None
 
 
-def load_relations(catalog: Catalog, ref: Ref, *, may_write: bool) -> RefRelations:
+def load_relations(catalog: Catalog, ref: Ref, *, may_write: bool) -> "RefRelations":
+    from graphstore.dataflow import Dataflow
+    from graphstore.store.catalog import relations
+
     row, flow = load(catalog, ref)
     if not isinstance(flow, Dataflow):
         raise InputError(

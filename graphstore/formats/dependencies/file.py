@@ -4,12 +4,10 @@ The checks work on a whole column at a time, since a step of Python for each fie
 package would cost several times what parsing the JSON does.
 """
 
-import gc
 import json
 import re
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from itertools import repeat
 from types import NoneType
 from typing import Any, TypeVar
@@ -33,18 +31,6 @@ _BLOCK = 256
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _DEEP_KEY = rf"\.(?:{_KEY_PART}\.){{{DEEPEST_NESTING}}}"
 _NOUNS = {str: "text", dict: "a table", list: "a list", int: "a whole number", bool: "a boolean"}
-
-
-@contextmanager
-def no_collections() -> Iterator[None]:
-    """Parsed JSON has no cycles, yet Python would walk it again and again in search of some."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 class File:

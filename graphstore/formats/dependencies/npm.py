@@ -22,9 +22,10 @@ from graphstore.formats.dependencies.builder import (
     look_up,
     row_numbers,
 )
-from graphstore.formats.dependencies.file import File, Record, no_collections
+from graphstore.formats.dependencies.file import File, Record
 from graphstore.formats.options import ReadOptions
 from graphstore.graph import Graph
+from graphstore.system.memory import no_collections
 from graphstore.system.reporting import counted, note
 
 _REMEDY = "Have npm write it again: npm install --package-lock-only"

@@ -17,10 +17,11 @@ from graphstore.formats.dependencies.builder import (
     look_up,
     row_numbers,
 )
-from graphstore.formats.dependencies.file import File, Record, no_collections
+from graphstore.formats.dependencies.file import File, Record
 from graphstore.formats.dependencies.signs import unwrapped
 from graphstore.formats.options import ReadOptions
 from graphstore.graph import Graph
+from graphstore.system.memory import no_collections
 from graphstore.system.reporting import counted, note, quoted, warn
 
 _REMEDY = "Export it again from the tool that made it."

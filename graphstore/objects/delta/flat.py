@@ -16,7 +16,7 @@ from graphstore.kernels.gather import check_ids
 from graphstore.objects.delta.vectors import OverlapError, Vector, flatten, unflatten
 from graphstore.objects.folder import ObjectFolder, damage
 from graphstore.objects.hash import has_hash, hash_values
-from graphstore.objects.manifest import KINDS, Entry, Files, Location, Manifest
+from graphstore.objects.manifest import Entry, Files, Location, Manifest, class_of
 from graphstore.objects.reader import SIMPLE_TYPES, ArrayReader, GraphReader, StoredColumn
 from graphstore.objects.roles import ROLES, Key, find_fault, parts_from
 from graphstore.objects.writer import FieldColumn, single_column
@@ -97,7 +97,7 @@ class Flat:
         except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
             raise damage(objects.path(delta), f"it holds no sound graph: {error!r}") from None
         parts = parts_from(columns, self.num_nodes, json.dumps(self.metadata))
-        return KINDS[self.kind]._of(parts)
+        return class_of(self.kind)._of(parts)
 
     def _columns(self, objects: ObjectFolder, delta: str) -> dict[Key, Column]:
         entries = {key: _entry(key, a) for key, a in self.arrays.items() if isinstance(a, Filed)}

@@ -24,7 +24,7 @@ from graphstore.graph.buffers import to_numpy
 from graphstore.graph.column import Column
 from graphstore.objects.folder import BLOCK, DIGEST, LARGEST_READ
 from graphstore.objects.hash import has_hash
-from graphstore.objects.manifest import KINDS
+from graphstore.objects.manifest import class_of
 from graphstore.objects.pack.index import (
     INDEX,
     INDEX_HASH,
@@ -94,7 +94,7 @@ class PackReader:
             raise damaged_pack(self.path, f"a graph is unsound: {fault}")
         columns = {key: Column(array) for key, array in arrays.items()}
         parts = parts_from(columns, packed.num_nodes, json.dumps(packed.metadata))
-        if flaw := find_flaw(graph := KINDS[packed.kind]._of(parts)):
+        if flaw := find_flaw(graph := class_of(packed.kind)._of(parts)):
             raise damaged_pack(self.path, flaw)
         return graph
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from sqlalchemy import Table, bindparam, delete, func, select, update
+from sqlalchemy import Table, bindparam, delete, update
 
 from graphstore.errors import ConflictError, InputError
 from graphstore.graph.metadata import metadata_text
@@ -223,9 +223,8 @@ class Commit:
             return ()
         version, id_, graph_id, claimed = row.version, row.id, row.graph_id, []
         for tag in sorted(set(wanted)):
-            owner = self._tx.scalar(
-                select(tags.c.version_id).where(tags.c.graph_id == graph_id, tags.c.name == tag)
-            )
+            holder = "SELECT version_id FROM tags WHERE graph_id = ? AND name = ?"
+            owner = self._tx.sql(holder, graph_id, tag)
             if (owner or self._tags.setdefault((graph_id, tag), id_)) == id_:
                 claimed.append(tag)
             else:
@@ -308,16 +307,15 @@ def _log_tags(tx: Transaction, ids: Collection[int]) -> None:
 
 
 def _next_id(tx: Transaction, table: Table) -> int:
-    return (tx.scalar(select(func.max(table.c.id))) or 0) + 1
+    return (tx.sql(f"SELECT max(id) FROM {table.name}") or 0) + 1
 
 
 def _heads(tx: Transaction, names: set[str]) -> dict[str, _Head]:
     heads: dict[str, _Head] = {}
     newest = {row.version.name: row for row in queries.newest_of(tx, names)}
-    for batch in queries.in_batches(names):
-        chosen = graphs.c.name.in_(batch)
-        for graph_id, name, last_number in tx.execute(select(graphs).where(chosen)):
-            heads[name] = _Head(graph_id, last_number, newest.get(name))
+    named = "SELECT id, name, last_number FROM graphs WHERE name IN (?, ...)"
+    for graph_id, name, last_number in tx.rows_among(named, names):
+        heads[name] = _Head(graph_id, last_number, newest.get(name))
     new_names = enumerate(sorted(names - heads.keys()), _next_id(tx, graphs))
     return heads | {name: _Head(graph_id) for graph_id, name in new_names}
 
@@ -399,6 +397,7 @@ def forget_objects(tx: Transaction, digests: Collection[str]) -> None:
     """Remove the rows of objects and entries of the log that nothing needs."""
     for batch in queries.in_batches(digests):
         tx.execute(delete(objects).where(objects.c.hash.in_(batch)))
-    entries = [{"at": at} for at, digest, _ in tx.execute(select(log)) if digest in digests]
+    links = tx.rows("SELECT position, hash FROM log")
+    entries = [{"at": at} for at, digest in links if digest in digests]
     if entries:
         tx.execute(delete(log).where(log.c.position == bindparam("at")), entries)

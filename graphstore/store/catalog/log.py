@@ -4,21 +4,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from sqlalchemy import select
-
 from graphstore.errors import CorruptError, StoreError
 from graphstore.objects.folder import DIGEST, ObjectFolder, Stage
 from graphstore.objects.history import OPTIONAL, History, Line, Tombstone, is_tombstone
 from graphstore.objects.log import MARK, Head, Link, Log, Replay
 from graphstore.store.catalog import queries
 from graphstore.store.catalog.queries import VersionRow
-from graphstore.store.catalog.schema import graphs, tombstones
 from graphstore.store.catalog.transaction import Transaction, recover_command
 from graphstore.store.version import timestamp
 from graphstore.system.refusals import writing_to
 from graphstore.system.reporting import quoted
 
-# Every opening and every change runs these, so they go past SQLAlchemy.
 _HEAD = """SELECT uuid, coalesce(position, 0), coalesce(hash, '')
     FROM store LEFT JOIN log ON position = (SELECT max(position) FROM log)"""
 _LAST_LINKS = "SELECT position, hash, whole FROM log ORDER BY position DESC LIMIT ?"
@@ -57,7 +53,7 @@ def line_of(row: VersionRow, objects: dict[str, int]) -> Line:
 
 def history_of(tx: Transaction) -> History:
     sizes, rows = queries.object_sizes(tx), sorted(queries.every(tx), key=lambda row: row.id)
-    last_numbers = {name: last for _, name, last in tx.execute(select(graphs))}
+    last_numbers = queries.last_numbers(tx)
     if not all(isinstance(n, str) and isinstance(last, int) for n, last in last_numbers.items()):
         raise tx.damage("a graph has no name or no number")
     lines = {row.version.uid: line_of(row, sizes[row.id]) for row in rows}
@@ -66,7 +62,7 @@ def history_of(tx: Transaction) -> History:
 
 def _tombstones_of(tx: Transaction) -> dict[tuple[str, int], Tombstone]:
     found = {}
-    for name, _, *values in tx.execute(select(graphs.c.name, tombstones).join(tombstones)):
+    for name, *values in queries.tombstones(tx):
         if not is_tombstone(values):
             raise tx.damage(f"a collected version of {quoted(name)} cannot be read")
         found[name, values[0]] = Tombstone(*values)

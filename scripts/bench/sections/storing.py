@@ -134,7 +134,7 @@ def measure(settings: Settings) -> Iterator[Result]:
         yield Result(IMPORT, graph, imports, 4)
     if settings.wants(OPEN):
         for entrants in _openings(files):
-            yield Result(OPEN, graph, compete(entrants, files.probe, settings), 4)
+            yield Result(OPEN, graph, compete(entrants, files.probe, settings), 15)
     if settings.wants(DIFF):
         with gs.Store(files.emptied("versions")) as store:
             costs = compete([_diff(files, store)], files, settings, patience=3)
