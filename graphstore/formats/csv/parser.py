@@ -29,6 +29,7 @@ from graphstore.formats.csv.cells import (
     last_row_end,
     read_block,
 )
+from graphstore.formats.csv.unquoted import unquoted_columns
 from graphstore.graph.buffers import to_arrow, to_numpy
 from graphstore.system.memory import check_memory
 from graphstore.system.reporting import counted, note, progress, quoted
@@ -97,7 +98,7 @@ class Body:
         return f"{self.label}, line {self.first_line - 1 + line_at(self.data, position)}"
 
     def parse_clean(self) -> list[pa.ChunkedArray] | None:
-        """Arrow's reading, or None if it cannot run or might differ from `parse_untidy`."""
+        """A quick reading, or None if it cannot run or might differ from `parse_untidy`."""
         separator = self.separator
         if current_thread() is main_thread() and not _can_watch_for_ctrl_c(os.getpid()):
             return None
@@ -109,7 +110,8 @@ class Body:
         if has_quotes and not _is_strictly_quoted(self.data, self.start, separator):
             return None
         try:
-            columns = self._arrow_columns(separator, has_quotes)
+            cut = not has_quotes and unquoted_columns(self.data, self.start, separator, self.width)
+            columns = cut or self._arrow_columns(separator, has_quotes)
         except pa.ArrowException as error:
             if isinstance(error, pa.ArrowInvalid) or is_thread_failure(error):
                 return None
