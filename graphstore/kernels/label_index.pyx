@@ -11,7 +11,7 @@ import numpy as np
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
-from graphstore.kernels.common cimport damaged, index_t, prefetch, tick
+from graphstore.kernels.common cimport damaged, index_t, outside, prefetch, tick
 from graphstore.kernels.labels cimport Label, Labels, read_label, view_labels
 
 INDEX_ENCODING = "murmur64a-linear"
@@ -20,6 +20,9 @@ cdef enum:
     ID_BITS = 40
     # Labels are hashed a batch ahead of their probes, so that their cache misses overlap.
     BATCH = 64
+    # `find_likely` takes so many labels at a time, and each step trails the last by LAG of them.
+    RUN = 512
+    LAG = 12
 
 cdef struct Table:
     uint64_t* slots
@@ -177,25 +180,49 @@ def look_up_one(array, const uint64_t[::1] slots, bytes wanted):
     return id_in(table.slots[probe(&table, &key)])
 
 
-cdef inline void prefetch_known(
-    const Table* table, const int64_t* offsets, const Key* keys, int64_t size
-) noexcept nogil:
-    """A hit waits for its slot, then its offset, then its text: fetch each for the whole batch."""
-    cdef int64_t i
-    cdef int64_t nodes[2 * BATCH]
-    cdef uint64_t position, slot
-    for i in range(size):
-        position = keys[i].hash
+cdef int find_likely(
+    const Table* shared, const Labels* wanted, int64_t start, int64_t size, Key* keys, int64_t* ids
+) except -1 nogil:
+    """Write each label's key, and its id if the first slot with its hash is its own, else -1.
+
+    A hit waits for its slot, then its offset, then its text. One loop takes four labels each a step
+    further, so that the waits overlap with each other and with the work.
+    """
+    cdef Table table = shared[0]  # Copies, which no store can alias.
+    cdef Labels labels = wanted[0]
+    cdef const int64_t* offsets = <const int64_t*>table.labels.offsets
+    cdef Label known[RUN]
+    cdef int64_t step, i, first
+    for step in range(size + 3 * LAG):
+        if step < size:
+            read_key(&table, &labels, start + step, &keys[step])
+        i = step - LAG
+        if not outside(i, size):
+            ids[i] = id_in(first_match(&table, keys[i].hash))
+            prefetch(offsets + ids[i])
+            prefetch(offsets + ids[i] + 1)
+        i -= LAG
+        if not outside(i, size):
+            first = offsets[max(ids[i], 0)]
+            known[i].data, known[i].size = table.labels.data + first, offsets[ids[i] + 1] - first
+            prefetch(known[i].data)
+            prefetch(known[i].data + known[i].size - 1)
+        i -= LAG
+        if i >= 0 and not is_same(known[i], keys[i].label):
+            ids[i] = -1
+    return 0
+
+
+cdef inline uint64_t first_match(const Table* table, uint64_t hash) noexcept nogil:
+    """The first slot on a hash's way that has its top bits or is empty."""
+    cdef uint64_t position = hash, slot = table.slots[hash & table.mask]
+    # One collision is common and cannot be predicted, so it is stepped over without a branch.
+    position += (slot != 0) & ((slot ^ hash) >> ID_BITS != 0)
+    slot = table.slots[position & table.mask]
+    while (slot ^ hash) >> ID_BITS != 0 and slot != 0:
+        position += 1
         slot = table.slots[position & table.mask]
-        while slot != 0 and (slot ^ keys[i].hash) >> ID_BITS != 0:
-            position += 1
-            slot = table.slots[position & table.mask]
-        nodes[i] = max(id_in(slot), 0)
-        prefetch(offsets + nodes[i])
-        prefetch(offsets + nodes[i] + 1)
-    for i in range(size):
-        prefetch(table.labels.data + offsets[nodes[i]])
-        prefetch(table.labels.data + offsets[nodes[i]] + keys[i].label.size - 1)
+    return slot
 
 
 def find_known(
@@ -211,16 +238,17 @@ def find_known(
     cdef Table table = view_table(
         slots, Labels(count, &text[0], text.shape[0], &offsets[0], sizeof(int64_t))
     )
-    cdef Key keys[2 * BATCH]
+    cdef Key keys[RUN]
+    cdef int64_t nodes[RUN]
     cdef int64_t start = 0, size, i
     with nogil:
         while start < ids.shape[0]:
-            size = min(<int64_t>2 * BATCH, ids.shape[0] - start)
+            size = min(<int64_t>RUN, ids.shape[0] - start)
+            find_likely(&table, &wanted, start, size, keys, nodes)
             for i in range(size):
-                read_key(&table, &wanted, start + i, &keys[i])
-            prefetch_known(&table, &offsets[0], keys, size)
-            for i in range(size):
-                ids[start + i] = id_in(table.slots[probe(&table, &keys[i])])
+                if nodes[i] < 0:
+                    nodes[i] = id_in(table.slots[probe(&table, &keys[i])])
+                ids[start + i] = nodes[i]
             start += size
 
 
@@ -243,25 +271,28 @@ def number_pairs(
     cdef Table table = view_table(
         slots, Labels(count, &text[0], text.shape[0], &offsets[0], sizeof(int64_t))
     )
-    cdef Key keys[2 * BATCH]
-    cdef index_t* ends[2]
-    cdef int64_t start = 0, size, i, position
-    ends[0], ends[1] = &src[0], &dst[0]
+    cdef Key keys[2][RUN]
+    cdef int64_t nodes[2][RUN]
+    cdef int64_t start = 0, size, i, side, position
+    cdef Key* key
     with nogil:
         while start < src.shape[0]:
-            size = min(<int64_t>BATCH, src.shape[0] - start)
+            size = min(<int64_t>RUN, src.shape[0] - start)
+            find_likely(&table, &sources, start, size, keys[0], nodes[0])
+            find_likely(&table, &targets, start, size, keys[1], nodes[1])
             for i in range(size):
-                read_key(&table, &sources, start + i, &keys[2 * i])
-                read_key(&table, &targets, start + i, &keys[2 * i + 1])
-            prefetch_known(&table, &offsets[0], keys, 2 * size)
-            for i in range(2 * size):
-                position = probe(&table, &keys[i])
-                if table.slots[position] == 0:
-                    table.slots[position] = slot_for(&keys[i], count)
-                    memcpy(&text[offsets[count]], keys[i].label.data, keys[i].label.size)
-                    offsets[count + 1] = offsets[count] + keys[i].label.size
-                    count += 1
-                    table.labels.count = count
-                ends[i & 1][start + (i >> 1)] = id_in(table.slots[position])
+                for side in range(2):
+                    if nodes[side][i] >= 0:
+                        continue
+                    key = &keys[side][i]
+                    position = probe(&table, key)
+                    if table.slots[position] == 0:
+                        table.slots[position] = slot_for(key, count)
+                        memcpy(&text[offsets[count]], key.label.data, key.label.size)
+                        offsets[count + 1] = offsets[count] + key.label.size
+                        count += 1
+                        table.labels.count = count
+                    nodes[side][i] = id_in(table.slots[position])
+                src[start + i], dst[start + i] = nodes[0][i], nodes[1][i]
             start += size
     return count
