@@ -1,6 +1,7 @@
 """Giving ids to the labels at the two ends of edges."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,9 @@ class Pairs(NamedTuple):
     def spelled(self) -> "Pairs":
         return Pairs(spelled(self.sources), spelled(self.targets))
 
+    def take(self, rows: pa.Array) -> "Pairs":
+        return Pairs(self.sources.take(rows), self.targets.take(rows))
+
     @property
     def is_text(self) -> bool:
         return is_text(self.sources.type)
@@ -45,11 +49,19 @@ class Pairs(NamedTuple):
         return min(int(side.min()) for side in sides), max(int(side.max()) for side in sides)
 
 
+# Given a numbering's arrays, some pairs, `src` and `dst`, it writes the ids of the labels there,
+# and -1 for one that is not known. It pickles without the arrays, so any process can call it.
+Find = Callable[..., None]
+Known = tuple[Find, list[np.ndarray]]
+
+
 class Numbering:
     """Numbers labels by first appearance, row by row, source before target.
 
     It grows as need be, unless it is told how many labels to expect and how many bytes they have.
     """
+
+    is_complete = False  # whether `known` has every label from the start
 
     def __init__(self, *, text: bool, labels: int = 0, byte_count: int = 0) -> None:
         self._is_text = text
@@ -71,17 +83,21 @@ class Numbering:
             thread_map(lambda share: self._find(pairs, slice(*share), src, dst), shares)
             rows = np.flatnonzero((src | dst) < 0)
             ids = np.empty((2, len(rows)), src.dtype)
-            self._add_in_order(Pairs(*(side.take(to_arrow(rows)) for side in pairs)), *ids)
+            self._add_in_order(pairs.take(to_arrow(rows)), *ids)
             src[rows], dst[rows] = ids
         else:
             self._add_in_order(pairs, src, dst)
         self._are_most_known = 3 * (self._count - before) < len(src)
 
-    def _find(self, pairs: Pairs, rows: slice, *ends: Ids) -> None:
-        for labels, ids in zip(pairs, ends, strict=True):
-            find_known(
-                labels[rows], self._count, self._slots, self._offsets, self._bytes, ids[rows]
-            )
+    def known(self) -> Known:
+        """How to look up the labels so far. It holds until more are added."""
+        offsets = self._offsets[: self._count + 1]
+        arrays = [self._slots, offsets, self._bytes[: offsets[-1]]]
+        return partial(_find_in_index, self._is_text), arrays
+
+    def _find(self, pairs: Pairs, rows: slice, src: Ids, dst: Ids) -> None:
+        find, arrays = self.known()
+        find(*arrays, Pairs(pairs.sources[rows], pairs.targets[rows]), src[rows], dst[rows])
 
     def _add_in_order(self, pairs: Pairs, src: Ids, dst: Ids) -> None:
         for start in range(0, len(src), _ROWS_PER_STEP):
@@ -123,6 +139,8 @@ class Numbering:
 class DenseNumbering:
     """Numbers integers that lie close together in ascending order, by a table of their range."""
 
+    is_complete = True
+
     def __init__(self, batches: Iterable[Pairs], least: int, most: int, dtype: IndexDType) -> None:
         is_used = np.zeros(most - least + 1, np.bool_)
         for pairs in batches:
@@ -134,11 +152,45 @@ class DenseNumbering:
         self._ids[self._used] = np.arange(len(self._used), dtype=dtype)
 
     def add(self, pairs: Pairs, src: Ids, dst: Ids) -> None:
-        for labels, ids in zip(pairs, (src, dst), strict=True):
-            ids[:] = take(self._ids, to_numpy(labels) - self._least)
+        _find_in_table(self._least, self._ids, pairs, src, dst)
+
+    def known(self) -> Known:
+        return partial(_find_in_table, self._least), [self._ids]
 
     def finish(self, dtype: IndexDType) -> tuple[pa.Array, None]:
         return to_arrow(self._used + self._least), None
+
+
+class NoNumbering:
+    """Takes integers for ids."""
+
+    is_complete = True
+
+    def add(self, pairs: Pairs, src: Ids, dst: Ids) -> None:
+        src[:], dst[:] = map(to_numpy, pairs)
+
+    def known(self) -> Known:
+        return self.add, []
+
+
+AnyNumbering = Numbering | DenseNumbering | NoNumbering
+
+
+def _find_in_index(
+    is_text: bool,
+    slots: np.ndarray,
+    offsets: np.ndarray,
+    data: np.ndarray,
+    pairs: Pairs,
+    *ends: Ids,
+) -> None:
+    for labels, ids in zip(pairs.spelled() if is_text else pairs, ends, strict=True):
+        find_known(labels, len(offsets) - 1, slots, offsets, data, ids)
+
+
+def _find_in_table(least: int, table: Ids, pairs: Pairs, *ends: Ids) -> None:
+    for labels, ids in zip(pairs, ends, strict=True):
+        ids[:] = take(table, to_numpy(labels) - least)
 
 
 def _grown(values: np.ndarray, size: int) -> np.ndarray:

@@ -1,6 +1,6 @@
-"""From the labels in scratch files to nodes in memory, and the ends of the edges as mapped ids."""
+"""From the labels in scratch files to nodes in memory, and the memory that this takes."""
 
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Iterator, Sized
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice, zip_longest
@@ -25,68 +25,29 @@ from graphstore.formats.options import ReadOptions
 from graphstore.formats.read import read_node_table
 from graphstore.formats.registry import format_to_read
 from graphstore.graph import Graph
-from graphstore.graph.buffers import text_array, to_numpy
+from graphstore.graph.buffers import text_array
 from graphstore.graph.column import Column
 from graphstore.graph.decode import dictionaries_in, own_size, total_size
-from graphstore.graph.ids import DenseNumbering, Numbering, Pairs
+from graphstore.graph.ids import DenseNumbering, NoNumbering, Numbering, Pairs
 from graphstore.graph.labels import spelled
 from graphstore.graph.names import Names
 from graphstore.graph.parts import Parts
 from graphstore.graph.topology import Topology
 from graphstore.ingest.budget import BYTES_PER_ID, BYTES_PER_NAME
+from graphstore.ingest.ends import Ends, number_ends
 from graphstore.ingest.label_stats import LabelStats
-from graphstore.ingest.scratch import ScratchFile
 from graphstore.ingest.spill import Part, Spill
+from graphstore.ingest.tasks import Tasks
 from graphstore.kernels.arrays import Ids, IndexDType, index_dtype_for
 from graphstore.kernels.gather import take
-from graphstore.system.reporting import holding_remarks, progress
+from graphstore.system.reporting import holding_remarks
 
 # A table of this many entries for each label takes less memory than their hash table would.
 _SPARSEST_TABLE = 2
-_EDGES_AT_ONCE = 1 << 18
 
 # It is held as bytes, as cells, as typed columns and as the graph's own copy, beside the names
 # that the edges use.
 _COPIES = 6
-
-
-class Ends:
-    """The sources and the targets of edges, as ids in two scratch files."""
-
-    def __init__(self, scratch: Path, dtype: IndexDType) -> None:
-        self.dtype, self._scratch = dtype, scratch
-        self._files = ScratchFile(scratch), ScratchFile(scratch)
-
-    def append(self, src: Ids, dst: Ids) -> None:
-        for file, ids in zip(self._files, (src, dst), strict=True):
-            file.append(ids.astype(self.dtype, copy=False))
-
-    def mapped(self) -> tuple[Ids, Ids]:
-        return self._files[0].array(self.dtype), self._files[1].array(self.dtype)
-
-    def blocks(self) -> Iterator[tuple[Ids, Ids]]:
-        src, dst = self.mapped()
-        for start in range(0, len(src), _EDGES_AT_ONCE):
-            yield src[start : start + _EDGES_AT_ONCE], dst[start : start + _EDGES_AT_ONCE]
-
-    def converted(self, new_ids: Ids | None, dtype: IndexDType) -> "Ends":
-        """With other ids or another width. These files are given up."""
-        if new_ids is None and dtype == self.dtype:
-            return self
-        converted = Ends(self._scratch, dtype)
-        for block in self.blocks():
-            converted.append(*(ids if new_ids is None else take(new_ids, ids) for ids in block))
-        for file in self._files:
-            file.remove()
-        return converted
-
-    def count_loops(self) -> int:
-        return sum(int(np.count_nonzero(src == dst)) for src, dst in self.blocks())
-
-    def mirror(self) -> None:
-        """Add the reverse of each edge but the loops."""
-        for src, dst in self.blocks():
-            self.append(dst[src != dst], src[src != dst])
 
 
 @dataclass(frozen=True)
@@ -97,19 +58,19 @@ class Labels:
     spills: list[Spill]
     stats: LabelStats
     options: ReadOptions
-    scratch: Path
 
-    def number(self, read_nodes: ReadNodes | None) -> tuple[Graph, Ends]:
-        """A graph of the nodes alone, and the edges."""
-        rows = sum(spill.rows for spill in self.spills)
+    def number(
+        self, read_nodes: ReadNodes | None, tasks: Tasks
+    ) -> tuple[Graph, list[Ends], Ids | None]:
+        """A graph of the nodes alone, the edges, and the node of each id in them if it differs."""
+        runs = [run for spill in self.spills for run in spill.keys]
+        rows = sum(run.rows for run in runs)
         if self.options.ids:
-            ends = Ends(self.scratch, index_dtype_for(self._id_count(), rows))
-            self._write_ends(_copy_ids, ends)
-            return self._nodes_by_id(read_nodes), ends
-        ends = Ends(self.scratch, index_dtype_for(2 * rows, rows))
-        numbering = self._numbering(ends.dtype)
-        self._write_ends(numbering.add, ends)
-        labels, new_ids = numbering.finish(ends.dtype)
+            found = number_ends(runs, NoNumbering(), index_dtype_for(self._id_count(), rows), tasks)
+            return self._nodes_by_id(read_nodes), found, None
+        numbering = self._numbering(dtype := index_dtype_for(2 * rows, rows))
+        found = number_ends(runs, numbering, dtype, tasks)
+        labels, new_ids = numbering.finish(dtype)
         del numbering
         if read_nodes is None:
             no_edges = Topology.of(len(labels), *np.empty((2, 0), np.int64))
@@ -119,8 +80,7 @@ class Labels:
             names, places, attrs = listed_nodes(used, read_nodes, partial(self._first_use, used))
             nodes = Graph.from_edges([], [], names=names, node_attrs=attrs)
             new_ids = places if new_ids is None else take(places, new_ids)
-        edges = sum(spill.edges for spill in self.spills)
-        return nodes, ends.converted(new_ids, index_dtype_for(nodes.num_nodes, edges))
+        return nodes, found, new_ids
 
     def _pairs(self) -> Iterator[Pairs]:
         return (pairs for spill in self.spills for pairs, _ in spill.pairs())
@@ -135,15 +95,6 @@ class Labels:
             if most - least < _SPARSEST_TABLE * stats.most:
                 return DenseNumbering(self._pairs(), least, most, dtype)
         return Numbering(text=stats.has_text, labels=stats.most, byte_count=stats.byte_count)
-
-    def _write_ends(self, number: Callable[[Pairs, Ids, Ids], None], ends: Ends) -> None:
-        with progress("Numbering the nodes", sum(spill.rows for spill in self.spills)) as advance:
-            for spill in self.spills:
-                for pairs, is_edge in spill.pairs():
-                    ids = np.empty((2, len(pairs.sources)), ends.dtype)
-                    number(pairs, *ids)
-                    ends.append(*(ids if is_edge is None else ids[:, to_numpy(is_edge)]))
-                    advance(len(pairs.sources))
 
     def _nodes_by_id(self, read_nodes: ReadNodes | None) -> Graph:
         count, attrs = self._id_count(), None
@@ -177,10 +128,6 @@ def memory_needed(stats: LabelStats, options: ReadOptions) -> tuple[int, int]:
 def _id_count(stats: LabelStats, options: ReadOptions) -> int:
     given = options.num_nodes
     return max(stats.bounds, default=-1) + 1 if given is None else given
-
-
-def _copy_ids(pairs: Pairs, src: Ids, dst: Ids) -> None:
-    src[:], dst[:] = map(to_numpy, pairs)
 
 
 class NodeTable(NamedTuple):

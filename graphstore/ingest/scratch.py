@@ -6,8 +6,9 @@ Writing through a map on a full disk would kill the process; a write fails with 
 import errno
 import os
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from io import FileIO
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,25 @@ import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
 from graphstore.errors import StoreError
+from graphstore.objects.folder import ObjectFolder
+from graphstore.system.owners import make_shared_folder
+
+
+@contextmanager
+def work_folder(objects: ObjectFolder) -> Iterator[Path]:
+    """A new folder in the store's `tmp/`, which is gone after the block."""
+    with objects.stage() as stage:
+        make_shared_folder(folder := stage.folder / "work", objects.store)
+        try:
+            yield folder
+        finally:
+            # A worker may still be at a task. Now it can add no file while the rest are removed.
+            with suppress(OSError):
+                folder.rename(folder.with_name("done"))
+
+
+def store_of(work_folder: Path) -> Path:
+    return work_folder.parents[2]
 
 
 class ScratchFile:
@@ -29,12 +49,15 @@ class ScratchFile:
         with self.path.open("ab") as file:
             file.write(_raw(data))
 
-    def write(self, runs: Iterable[tuple[int, NDArray[Any]]]) -> None:
-        """Write each array at its position, in bytes."""
+    def write(self, position: int, values: NDArray[Any]) -> None:
+        """At a position in bytes."""
         with self.path.open("r+b") as file:
-            for position, values in runs:
-                file.seek(position)
-                file.write(_raw(values))
+            file.seek(position)
+            file.write(_raw(values))
+
+    def open(self) -> FileIO:
+        """For `read_into`."""
+        return FileIO(self.path)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """What a `TableWriter` wrote."""
@@ -45,10 +68,8 @@ class ScratchFile:
     def read(self, position: int, count: int, dtype: DTypeLike) -> NDArray[Any]:
         """A private copy of `count` values, from a position in bytes."""
         values = np.empty(count, dtype)
-        with self.path.open("rb") as file:
-            file.seek(position)
-            if file.readinto(_raw(values)) != values.nbytes:
-                raise OSError("a scratch file was cut short")
+        with self.open() as file:
+            read_into(file, position, values)
         return values
 
     def buffer(self) -> pa.Buffer:
@@ -89,6 +110,15 @@ class TableWriter:
 
     def close(self) -> None:
         self._open.close()
+
+
+def read_into(file: FileIO, position: int, values: NDArray[Any]) -> None:
+    """Fill a contiguous array from a position in bytes."""
+    rest = values.reshape(-1).view(np.uint8).data
+    while rest:
+        if not (size := os.preadv(file.fileno(), [rest], position)):
+            raise OSError("a scratch file was cut short")
+        rest, position = rest[size:], position + size
 
 
 def _raw(data: NDArray[Any] | pa.Buffer) -> Any:

@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 
 import pyarrow as pa
 
-from graphstore.errors import InputError, StoreError
+from graphstore.errors import InputError
 from graphstore.formats.base.builder import (
     LONE_NAMES_SHOWN,
     as_edges,
@@ -30,11 +30,14 @@ from graphstore.graph.buffers import joined, to_numpy
 from graphstore.graph.decode import decoded
 from graphstore.graph.ids import Pairs
 from graphstore.ingest.label_stats import LabelStats
-from graphstore.ingest.scratch import ScratchFile, TableWriter
+from graphstore.ingest.scratch import ScratchFile, TableWriter, store_of
+from graphstore.ingest.tasks import check_store_visible
 from graphstore.system.refusals import writing_to
 from graphstore.system.reporting import Remark, holding_remarks, quoted
 
 _LONG_NAME = 128
+# The keys of so many pieces share a file, which is the least that one task looks up.
+_PIECES_PER_RUN = 4
 
 
 @dataclass(frozen=True)
@@ -72,12 +75,31 @@ class Part:
 
 
 @dataclass
+class Keys:
+    """For each of some pieces with rows: sources, targets, and maybe which are edges."""
+
+    file: ScratchFile
+    rows: int = 0
+
+    def write(self, writer: TableWriter, labels: Pairs, is_edge: pa.Array | None) -> None:
+        columns = [*map(_for_scratch, labels), *([] if is_edge is None else [is_edge])]
+        writer.write(pa.table(columns, ["source", "target", "is_edge"][: len(columns)]))
+        self.rows += len(labels.sources)
+
+    def pairs(self) -> Iterator[tuple[Pairs, pa.Array | None]]:
+        """The labels of each piece, and which of its rows are edges unless all are."""
+        for batch in self.file.batches():
+            sources, targets, *is_edge = map(decoded, batch.columns)
+            yield Pairs(sources, targets), next(iter(is_edge), None)
+
+
+@dataclass
 class Spill:
-    """What a part gave. It is small, whatever the size of the part."""
+    """What a part gave. It is tiny beside the part."""
 
     sheet: Sheet  # with no rows
-    keys: ScratchFile  # for each piece with rows: sources, targets, and maybe which are edges
     others: ScratchFile  # the other columns of the edges, named by their positions
+    keys: list[Keys] = field(default_factory=list)
     rows: int = 0
     edges: int = 0
     lone_names: list[str] = field(default_factory=list)
@@ -86,10 +108,7 @@ class Spill:
     remarks: list[Remark] = field(default_factory=list)
 
     def pairs(self) -> Iterator[tuple[Pairs, pa.Array | None]]:
-        """The labels of each piece, and which of its rows are edges unless all are."""
-        for batch in self.keys.batches():
-            sources, targets, *is_edge = map(decoded, batch.columns)
-            yield Pairs(sources, targets), next(iter(is_edge), None)
+        return (piece for run in self.keys for piece in run.pairs())
 
 
 def without_rows(sheet: Sheet) -> Sheet:
@@ -106,15 +125,18 @@ def spill_part(
     """
     _check_visible(part)
     scratch, stats = part.pieces.scratch, LabelStats()
-    with writing_to(scratch.parents[1]), holding_remarks() as remarks:
+    with writing_to(store_of(scratch)), holding_remarks() as remarks:
         first = next(sheets := part.sheets())  # Every format gives a sheet, or an error.
-        spill = Spill(without_rows(first), ScratchFile(scratch), ScratchFile(scratch))
-        with closing(TableWriter(spill.keys)) as keys, closing(TableWriter(spill.others)) as others:
-            for sheet in filter(len, chain([first], sheets)):
+        spill = Spill(without_rows(first), ScratchFile(scratch))
+        with closing(TableWriter(spill.others)) as others, ExitStack() as run:
+            for piece, sheet in enumerate(filter(len, chain([first], sheets))):
+                if piece % _PIECES_PER_RUN == 0:
+                    run.close()
+                    spill.keys.append(keys := Keys(ScratchFile(scratch)))
+                    writer = run.enter_context(closing(TableWriter(keys.file)))
                 labels, is_edge = _keys_of(sheet, part.options, spill)
                 stats.add(labels)
-                columns = [*map(_for_scratch, labels), *([] if is_edge is None else [is_edge])]
-                keys.write(pa.table(columns, ["source", "target", "is_edge"][: len(columns)]))
+                keys.write(writer, labels, is_edge)
                 if (table := _others_of(sheet, is_edge, spill)).num_columns:
                     others.write(table)
                 if on_piece:
@@ -123,14 +145,12 @@ def spill_part(
 
 
 def _check_visible(part: Part) -> None:
-    scratch, path = part.pieces.scratch, part.pieces.path
-    advice = "Put it on a file system that every worker has at the same path."
-    if not scratch.is_dir():
-        raise StoreError(
-            f"a worker cannot see the store {quoted(str(scratch.parents[1]))}\n{advice}"
+    check_store_visible(part.pieces.scratch)
+    if not (path := part.pieces.path).is_file():
+        raise InputError(
+            f"a worker cannot see {quoted(str(path))}\n"
+            "Put it on a file system that every worker has at the same path."
         )
-    if not path.is_file():
-        raise InputError(f"a worker cannot see {quoted(str(path))}\n{advice}")
     if path.stat().st_size != part.file_size:
         raise InputError(
             f"{quoted(str(path))} has changed since the import began, or a worker has another file "

@@ -1,8 +1,10 @@
 """An import that holds the nodes in memory, and the edges only a piece at a time.
 
-1. Each part is read into scratch files: here, or on an executor's workers (`spill`).
-2. The labels are numbered in their order, and the ends written as ids (`nodes`).
+1. Each part is read into scratch files (`spill`).
+2. The labels are numbered in their order (`nodes`), and the ends written as ids (`ends`).
 3. The attributes are typed and joined (`attributes`), and both layouts sorted (`sort`).
+
+Reading, numbering and sorting are cut into tasks, for threads or an executor's workers (`tasks`).
 
 The result is an ordinary graph whose arrays are mapped, and it is saved like any other.
 """
@@ -33,13 +35,16 @@ from graphstore.graph.internals import parts_of
 from graphstore.graph.metadata import metadata_text
 from graphstore.ingest.attributes import find_attributes, join_attributes, reorder_attributes
 from graphstore.ingest.budget import Budget
+from graphstore.ingest.ends import count_edges, edge_list
 from graphstore.ingest.label_stats import LabelStats
 from graphstore.ingest.nodes import Labels, memory_needed, node_table
-from graphstore.ingest.scratch import ScratchFile
+from graphstore.ingest.scratch import ScratchFile, work_folder
 from graphstore.ingest.sort import sorted_topology
 from graphstore.ingest.spill import Part
+from graphstore.ingest.tasks import Tasks
 from graphstore.ingest.workers import spill_all, with_first_header
 from graphstore.kernels.arrays import index_dtype_for
+from graphstore.kernels.gather import take
 from graphstore.objects.folder import ObjectFolder
 from graphstore.store.map import check_executor
 from graphstore.system.reporting import holding_remarks
@@ -83,8 +88,8 @@ class Job:
     def graph(self, objects: ObjectFolder, executor: Executor | None) -> Iterator[Graph]:
         """The graph, which lies in the store's `tmp/` until the block ends."""
         check_executor(executor)
-        with objects.stage() as stage:
-            yield self._build(stage.folder, executor)
+        with work_folder(objects) as scratch:
+            yield self._build(scratch, executor)
 
     def _build(self, scratch: Path, executor: Executor | None) -> Graph:
         table = node_table(self.options, self.budget.piece_size, scratch)
@@ -98,24 +103,24 @@ class Job:
         if lone := sum(spill.rows - spill.edges for spill in spills):
             note_lone(lone, [name for spill in spills for name in spill.lone_names])
 
-        nodes, ends = labels.number(table.read)
+        tasks = Tasks(scratch, executor, budget.threads)
+        nodes, found, new_ids = labels.number(table.read, tasks)
         if options.name_from is not None:
             nodes = renamed(nodes, options.name_from)
-        _release(spill.keys for spill in spills)
-        nodes, new_ids = sorted_nodes(nodes) if options.sort else (nodes, None)
+        _release(run.file for spill in spills for run in spill.keys)
+        nodes, ranks = sorted_nodes(nodes) if options.sort else (nodes, None)
+        if ranks is not None:
+            new_ids = ranks if new_ids is None else take(ranks, new_ids)
 
-        is_mirrored = options.undirected == "both"
-        num_edges = sum(spill.edges for spill in spills)
-        num_edges += num_edges - ends.count_loops() if is_mirrored else 0
-        ends = ends.converted(new_ids, index_dtype_for(nodes.num_nodes, num_edges))
-        del new_ids
-        edge_attrs = join_attributes(attributes, ends.mapped() if is_mirrored else None, scratch)
+        mirrored = options.undirected == "both"
+        dtype = index_dtype_for(nodes.num_nodes, count_edges(found, mirrored=mirrored))
+        edges = edge_list(found, new_ids, dtype, tasks, mirrored=mirrored)
+        del new_ids, ranks
+        edge_attrs = join_attributes(attributes, edges.mapped() if mirrored else None, scratch)
         _release(spill.others for spill in spills)
-        if is_mirrored:
-            ends.mirror()
 
         topology, old_ids = sorted_topology(
-            nodes.num_nodes, *ends.mapped(), scratch, budget, renumber=options.sort
+            nodes.num_nodes, edges, tasks, budget, renumber=options.sort
         )
         if old_ids is not None:
             edge_attrs = reorder_attributes(edge_attrs, old_ids, scratch)
@@ -135,14 +140,16 @@ class Job:
         def check(stats: LabelStats, done: int) -> None:
             self.budget.check_so_far(*memory_needed(stats, self.options), done, total)
 
-        spills, stats = spill_all(parts, executor, self.budget.threads, check)
+        # A name that a node table lacks is looked for in the parts, to tell its line.
+        keep = self.options.nodes is not None
+        spills, stats = spill_all(parts, executor, self.budget.threads, check, keep=keep)
         for spill in spills:
             for say, message in spill.remarks:
                 say(message)
         for start, stop in pairwise([0, *accumulate(map(len, self.groups))]):
             check_alike([spill.sheet for spill in spills[start:stop]])
         _release([])
-        return Labels(parts, spills, stats, self.options, scratch)
+        return Labels(parts, spills, stats, self.options)
 
     def _part(self, path: str, partition: Partition, scratch: Path) -> Part:
         options = replace(self.options, nodes=None)  # It may be large, and no part needs it.

@@ -1,19 +1,19 @@
 """Having the parts read: by threads of this process, or by the workers of an executor."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Executor, Future
-from contextlib import contextmanager
+from concurrent.futures import CancelledError, Executor
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
-from queue import SimpleQueue
 from threading import Event, Lock
 
-from graphstore.errors import GraphStoreError, InputError, StoreError
+from graphstore.errors import InputError
 from graphstore.ingest.label_stats import LabelStats
 from graphstore.ingest.spill import Part, Spill, spill_part, without_rows
+from graphstore.ingest.tasks import finishing
 from graphstore.system.optional import require
 from graphstore.system.reporting import Advance, holding_remarks, progress, quoted
-from graphstore.system.threads import next_from, thread_map
+from graphstore.system.threads import thread_map
 
 PATIENCE_SECONDS = 5.0
 
@@ -31,23 +31,25 @@ def with_first_header(parts: list[Part]) -> list[Part]:
 
 
 def spill_all(
-    parts: list[Part], executor: Executor | None, threads: int, check: Check
+    parts: list[Part], executor: Executor | None, threads: int, check: Check, *, keep: bool
 ) -> tuple[list[Spill], LabelStats]:
-    """What each part gave, in order, and the statistics of all."""
+    """What each part gave, in order, and the statistics of all.
+
+    Unless they are to `keep`, the parts cannot be read again.
+    """
     with progress("Reading", sum(part.file_size for part in parts)) as advance:
-        tracker = _Tracker(parts, advance, check)
+        tracker = _Tracker(parts, advance, check, keep)
         if executor is None:
             return _spill_in_threads(parts, threads, tracker), tracker.stats
-        with _explaining_failure():
-            return _spill_on_workers(parts, executor, tracker), tracker.stats
+        return _spill_on_workers(parts, executor, tracker), tracker.stats
 
 
 class _Tracker:
     """How far the parts have been read, and what their labels are like. Threads share it."""
 
-    def __init__(self, parts: list[Part], advance: Advance, check: Check) -> None:
+    def __init__(self, parts: list[Part], advance: Advance, check: Check, keep: bool) -> None:
         self.stats, self._parts, self._advance, self._check = LabelStats(), parts, advance, check
-        self._lock, self._done = Lock(), 0
+        self._lock, self._done, self._keep = Lock(), 0, keep
         # A reader may look ahead and come back. Progress never goes back.
         self._latest, self._furthest = [0] * len(parts), [0] * len(parts)
 
@@ -66,6 +68,8 @@ class _Tracker:
     def finished(self, index: int, labels: LabelStats) -> None:
         self.reached(index, self._parts[index].file_size)
         self.add_stats(labels)
+        if not self._keep:
+            self._parts[index].pieces.discard()
 
 
 def _spill_in_threads(parts: list[Part], count: int, tracker: _Tracker) -> list[Spill]:
@@ -86,33 +90,12 @@ def _spill_in_threads(parts: list[Part], count: int, tracker: _Tracker) -> list[
 
 
 def _spill_on_workers(parts: list[Part], executor: Executor, tracker: _Tracker) -> list[Spill]:
-    indices, spills = {}, {}
-    finished: SimpleQueue[Future[tuple[Spill, LabelStats]]] = SimpleQueue()
-    try:
-        for index, part in enumerate(parts):
-            indices[future := executor.submit(spill_part, part)] = index
-            future.add_done_callback(finished.put)
-        while indices:
-            index = indices.pop(future := next_from(finished))
-            spills[index], labels = future.result()
+    spills = {}
+    with closing(finishing(executor, spill_part, parts, "read the parts")) as finished:
+        for index, (spill, labels) in finished:
+            spills[index] = spill
             tracker.finished(index, labels)
-    finally:
-        for future in indices:
-            future.cancel()
     return [spills[index] for index in range(len(parts))]
-
-
-@contextmanager
-def _explaining_failure() -> Iterator[None]:
-    try:
-        yield
-    except GraphStoreError:
-        raise
-    except Exception as error:
-        raise StoreError(
-            f"the executor could not read the parts, so nothing was saved: {quoted(error)}\n"
-            "Check that its workers are alive and have this release of graphstore."
-        ) from error
 
 
 @contextmanager

@@ -29,13 +29,14 @@ def count_ends(const index_t[::1] ends, index_t[::1] counts):
 
 
 def deal(
-    const index_t[:, ::1] edges,
     int field,
     const int64_t[::1] firsts,
     const int32_t[::1] guesses,
     int shift,
+    const index_t[:, ::1] edges,
+    index_t[:, ::1] dealt,
 ):
-    """Return the edges in order of their buckets, and how many each bucket got.
+    """Write the edges to `dealt` by bucket. Return where each bucket begins, and the last ends.
 
     Bucket b has the nodes firsts[b]..firsts[b + 1]. Node v lies in bucket `guesses[v >> shift]`,
     or in a later one.
@@ -55,21 +56,24 @@ def deal(
             buckets[i] = bucket
             counts[bucket] += 1
 
-    cdef int64_t[::1] cursors = counts_array.cumsum() - counts_array
-    dealt_array = np.empty((size, FIELDS), f"i{sizeof(index_t)}")
-    cdef index_t[:, ::1] dealt = dealt_array
+    bounds = np.append(0, counts_array.cumsum())
+    cdef int64_t[::1] cursors = bounds.copy()
     with nogil:
         for i in range(size):
             copy_edge(&edges[i, 0], &dealt[cursors[buckets[i]], 0])
             cursors[buckets[i]] += 1
-    return dealt_array, counts_array
+    return bounds
 
 
-def place(const index_t[:, ::1] edges, int field, int64_t first, index_t[::1] cursors):
-    """Return a bucket's edges sorted. Those of node `first + k` begin at `cursors[k]`."""
+def place(
+    int field,
+    int64_t first,
+    index_t[::1] cursors,
+    const index_t[:, ::1] edges,
+    index_t[:, ::1] placed,
+):
+    """Sort a bucket's edges into `placed`. Those of node `first + k` begin at `cursors[k]`."""
     cdef int64_t size = edges.shape[0], i, row, position
-    placed_array = np.empty((size, FIELDS), f"i{sizeof(index_t)}")
-    cdef index_t[:, ::1] placed = placed_array
     with nogil:
         for i in range(size):
             if i + AHEAD < size and not outside(edges[i + AHEAD, field] - first, cursors.shape[0]):
@@ -80,7 +84,6 @@ def place(const index_t[:, ::1] edges, int field, int64_t first, index_t[::1] cu
             position = cursors[row]
             cursors[row] = position + 1
             copy_edge(&edges[i, 0], &placed[position, 0])
-    return placed_array
 
 
 cdef inline void copy_edge(const index_t* source, index_t* target) noexcept nogil:

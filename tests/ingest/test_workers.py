@@ -1,9 +1,10 @@
-"""Parts that are read by an executor's workers give what one process gives."""
+"""An import by an executor's workers gives what one process gives."""
 
+import errno
 import pickle
 import socket
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -12,11 +13,14 @@ import pytest
 
 import graphstore as gs
 from graphstore.cli import main
-from graphstore.ingest import budget, workers
+from graphstore.graph import ids
+from graphstore.ingest import budget, sort, workers
+from graphstore.ingest.scratch import ScratchFile, work_folder
+from graphstore.objects import scratch
 from graphstore.system import threads
 from graphstore.system.reporting import showing_progress
 from tests.support.cluster import LOOPBACK, Killing, local_cluster
-from tests.support.compare_imports import contents, outcome
+from tests.support.compare_imports import contents, outcome, tiny_pieces
 
 
 @pytest.fixture
@@ -42,10 +46,107 @@ class Altering(ThreadPoolExecutor):
 
 
 def test_a_cluster_that_loses_a_worker(store, parts, dask_client, tmp_path):
-    executor = Killing(dask_client.get_executor(), marker := tmp_path / "killed", victim=2)
-    assert outcome(store, parts, executor=executor) == outcome(store, parts)
-    assert (marker.exists(), executor.calls) == (True, 5)
+    executor = Killing(dask_client.get_executor(), marker := tmp_path / "killed", victim=7)
+    with tiny_pieces(size=20_000, bucket=8000):
+        assert outcome(store, parts, executor=executor) == outcome(store, parts)
+    assert marker.exists()
     assert list(store.path.glob("tmp/*")) == []
+
+
+class Repeating(Executor):
+    """It runs each task twice, as a cluster may, and lets only pickles through."""
+
+    def __init__(self, failing=None, error=None):
+        self.sizes, self._failing, self._error = [], failing, error
+
+    def submit(self, function, task):
+        future, sent = Future(), pickle.dumps((function, task))
+        if len(self.sizes) == self._failing:
+            future.set_exception(self._error)
+            return future
+        for _ in range(2):
+            function, task = pickle.loads(sent)
+            received = pickle.dumps(function(task))
+        self.sizes.append(max(len(sent), len(received)))
+        future.set_result(pickle.loads(received))
+        return future
+
+
+@pytest.mark.parametrize(
+    ("labels", "options"),
+    [
+        ([f"n{i}" for i in range(30)], {"undirected": "both"}),
+        ([*range(29), "x"], {"sort": True}),
+        ([i**7 for i in range(30)], {"undirected": "both", "sort": True}),
+        (range(5, 35), {"reverse": True}),
+        (range(30), {"ids": True}),
+    ],
+)
+def test_workers_number_and_sort_like_one_process(store, tmp_path, labels, options):
+    """New labels come to the end, on lone nodes and loops too, and one node fills buckets."""
+    ends = np.random.default_rng(0).integers(1 + np.arange(300) // 10, size=(2, 300)).T
+    ends[::3, 0] = 0
+    ends[::31], ends[-1] = np.arange(10)[:, None] * 3, 29
+    rows = [f"{labels[a]},{labels[b] if i % 62 else ''},{i}\n" for i, (a, b) in enumerate(ends)]
+    (file := tmp_path / "edges.csv").write_text("".join(["source,target,w\n", *rows]))
+    with tiny_pieces(size=file.stat().st_size // 30, bucket=70):
+        found = outcome(store, file, executor=Repeating(), **options)
+    assert not isinstance(found, str)
+    assert found == outcome(store, file, **options)
+
+
+def test_workers_do_most_of_the_numbering_and_all_of_the_sorting(store, parts, monkeypatch):
+    def watched(function, rows):
+        def call(*arguments):
+            rows.append((threading.current_thread() is threading.main_thread(), len(arguments[-1])))
+            return function(*arguments)
+
+        return call
+
+    numbered, placed = [], []
+    monkeypatch.setattr(ids, "number_pairs", watched(ids.number_pairs, numbered))
+    monkeypatch.setattr(sort, "place", watched(sort.place, placed))
+    with ThreadPoolExecutor(2) as executor:
+        gs.import_files(store, "g", parts, executor=executor)
+    assert sum(rows for _, rows in numbered) == 4000 + 1  # the first part, and the lone node
+    assert placed == [(False, 20_001)] * 3
+
+
+@pytest.mark.parametrize(
+    ("failing", "error", "raised", "message"),
+    [
+        (6, ConnectionError(), gs.StoreError, "the executor could not number the nodes"),
+        (16, ConnectionError(), gs.StoreError, "the executor could not sort the edges"),
+        (17, KeyboardInterrupt(), KeyboardInterrupt, None),
+    ],
+)
+def test_a_late_failure_leaves_nothing(store, parts, failing, error, raised, message):
+    with pytest.raises(raised, match=message):
+        gs.import_files(store, "g", parts, executor=Repeating(failing, error))
+    assert store.list() == list(store.path.glob("tmp/*")) == []
+
+
+def test_a_task_that_outlives_the_import_leaves_nothing(store, monkeypatch):
+    def clear_while_a_worker_writes(folder):
+        with pytest.raises(FileNotFoundError):
+            file.append(np.zeros(1))
+        clear(folder)
+
+    clear = scratch._clear
+    monkeypatch.setattr(scratch, "_clear", clear_while_a_worker_writes)
+    with work_folder(store._writable().objects) as folder:
+        file = ScratchFile(folder)
+    assert list(store.path.glob("tmp/*")) == []
+
+
+def test_a_workers_full_disk_is_named(store, parts, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(ScratchFile, "write", full)
+    with ThreadPoolExecutor(1) as executor, pytest.raises(gs.StoreError, match="Free some space"):
+        gs.import_files(store, "g", parts, executor=executor)
+    assert store.list() == list(store.path.glob("tmp/*")) == []
 
 
 def test_the_command_and_a_workers_error(store, parts, dask_client, capfd, monkeypatch):
@@ -60,18 +161,8 @@ def test_the_command_and_a_workers_error(store, parts, dask_client, capfd, monke
 
 
 def test_only_paths_and_small_results_travel(store, parts):
-    sizes = []
-
-    class Measuring(ThreadPoolExecutor):
-        def submit(self, task, part):
-            future = super().submit(task, part)
-            sizes.extend(len(pickle.dumps(sent)) for sent in (part, future.result()))
-            return future
-
-    with Measuring(1) as executor:
-        gs.import_files(store, "g", parts, executor=executor)
-    assert len(sizes) == 10
-    assert max(sizes) < 8000
+    gs.import_files(store, "g", parts, executor=(executor := Repeating()))
+    assert max(executor.sizes) < 8000
 
 
 def test_workers_that_see_other_files(store, parts, tmp_path):

@@ -35,6 +35,7 @@ class Pieces:
     scratch: Path  # a folder for copies
     # Told how many of the file's own bytes have been read so far.
     reached: Callable[[int], None] = _ignore
+    is_copy: bool = False
 
     @classmethod
     def of(cls, given: str, size: int, scratch: Path) -> Self:
@@ -43,7 +44,7 @@ class Pieces:
         with reading_file(label):
             if given not in (STANDARD_STREAM, "/dev/stdin") and not is_stream(given):
                 return cls(given, Path(given).resolve(strict=True), size, scratch)
-        return cls(given, _copy(_pipe_blocks(given, label), scratch), size, scratch)
+        return cls(given, _copy(_pipe_blocks(given, label), scratch), size, scratch, is_copy=True)
 
     @property
     def label(self) -> str:
@@ -73,6 +74,11 @@ class Pieces:
             yield copy
         finally:
             copy.unlink(missing_ok=True)
+
+    def discard(self) -> None:
+        """Free the disk of a pipe's copy, which cannot be read after this."""
+        if self.is_copy:
+            self.path.unlink()
 
     def codec(self) -> str | None:
         with reading_file(self.label), self.path.open("rb") as file:
