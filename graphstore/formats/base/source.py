@@ -18,6 +18,7 @@ from graphstore.formats.base.compression import codec_of, decompressed
 from graphstore.formats.base.limits import TOO_LARGE_TO_LOAD, limit_lines
 from graphstore.system.files import atomic_write
 from graphstore.system.memory import check_memory
+from graphstore.system.pages import read_whole
 from graphstore.system.paths import refuse_url
 from graphstore.system.reporting import progress, quoted
 
@@ -85,7 +86,7 @@ def load(path: str, has_lines: Callable[[Source], bool]) -> Source:
             with Path(path).open("rb") as file:
                 size = os.fstat(file.fileno()).st_size
                 check_memory(size, label, TOO_LARGE_TO_LOAD)
-                data = file.read() if size else _drain(blocks_of(file), path, has_lines)
+                data = read_whole(file, size) if size else _drain(blocks_of(file), path, has_lines)
     if codec := codec_of(data):
         blocks = decompressed(BytesIO(data), codec, _STEP, label)
         return Source(path, _drain(blocks, path, has_lines), len(data))
