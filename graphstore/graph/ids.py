@@ -92,7 +92,7 @@ class Numbering:
     def known(self) -> Known:
         """How to look up the labels so far. It holds until more are added."""
         offsets = self._offsets[: self._count + 1]
-        arrays = [self._slots, offsets, self._bytes[: offsets[-1]]]
+        arrays: list[np.ndarray] = [self._slots, offsets, self._bytes[: offsets[-1]]]
         return partial(_find_in_index, self._is_text), arrays
 
     def _find(self, pairs: Pairs, rows: slice, src: Ids, dst: Ids) -> None:

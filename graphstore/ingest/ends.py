@@ -175,8 +175,10 @@ def edge_list(
             work.append(partial(_write, ends, shared, dtype, outputs, start, backwards))
             start += ends.count(backwards=backwards)
     written = tasks.run(work, _DEED)
-    for used in [*found, *([shared] if shared else [])]:
-        used.remove()
+    for ends in found:
+        ends.remove()
+    if shared:
+        shared.remove()
     return EdgeList(tasks.joined(outputs, written, _DEED), start, dtype)
 
 

@@ -1,6 +1,7 @@
 """An import by an executor's workers gives what one process gives."""
 
 import errno
+import io
 import pickle
 import socket
 import threading
@@ -198,6 +199,18 @@ def test_a_scheduler_without_workers(tmp_path, monkeypatch):
         connecting = workers.dask_executor(client.scheduler.address)
         with pytest.raises(gs.InputError, match="has no workers"), connecting:
             pass
+
+
+def test_a_pipes_copy_goes_once_it_is_read(store, monkeypatch):
+    @contextmanager
+    def display(label, total):
+        yield lambda _: copies.update({label: len(list(store.path.glob("tmp/*/*/*.copy")))})
+
+    copies = {}
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"source,target\na,b\n")))
+    with showing_progress(display):
+        gs.import_files(store, "g", "-", memory="1GB")
+    assert (copies["Reading"], copies["Numbering the nodes"]) == (1, 0)
 
 
 def test_progress_adds_up(store, parts):
