@@ -6,6 +6,7 @@ from uuid import uuid4
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
 import graphstore as gs
 
@@ -13,7 +14,18 @@ GRAPH = "graph"
 
 
 def names_of(nodes: int) -> pa.Array:
-    return pc.binary_join_element_wise("pkg", pa.array(np.arange(nodes)).cast(pa.string()), "")
+    return _named(np.arange(nodes))
+
+
+def _named(numbers: np.ndarray) -> pa.Array:
+    return pc.binary_join_element_wise("pkg", pa.array(numbers).cast(pa.string()), "")
+
+
+def write_edges(src: np.ndarray, dst: np.ndarray, path: Path) -> None:
+    """As CSV, to a file or a pipe."""
+    table = pa.table({"source": _named(src), "target": _named(dst)})
+    with path.open("wb") as file:
+        pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(quoting_style="none"))
 
 
 class Moving:

@@ -1,8 +1,10 @@
 """Storing and opening
 
 The edges are random, among a million names such as `pkg123456`. An import ends when the store is on
-disk and closed. Ladybug is also given the list of names. To open, both stores are read-only and
-freshly moved, so that nothing is remembered of them; Ladybug's buffer pool is its default or 64 MB.
+disk and closed. DuckDB is told the columns, may reorder the rows, and stores a table of numbered
+names and one of edges, with no index. Ladybug is also given the list of names. To open, both stores
+are read-only and freshly moved, so that nothing is remembered of them; Ladybug's buffer pool is its
+default or 64 MB.
 The diff's newer version has its lines shuffled and one edge in a hundred replaced.
 """
 
@@ -12,6 +14,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+import duckdb
 import ladybug
 import numpy as np
 import pyarrow as pa
@@ -86,9 +89,35 @@ def _ladybug_contents(files: Files, folder: Path) -> list[str]:
     return [str(count), *sorted(targets)]
 
 
+def _duckdb_import(folder: Path, files: Files) -> Path:
+    with duckdb.connect(folder / GRAPH) as connection:
+        connection.execute(f"""
+            SET preserve_insertion_order = false;
+            CREATE TEMP TABLE pairs AS FROM read_csv(
+                '{files.edges}', header = true, auto_detect = false,
+                columns = {{source: 'VARCHAR', target: 'VARCHAR'}}
+            );
+            CREATE TABLE nodes AS SELECT (row_number() OVER () - 1)::INTEGER AS id, name
+            FROM (SELECT source AS name FROM pairs UNION SELECT target FROM pairs);
+            CREATE TABLE edges AS SELECT a.id AS src, b.id AS dst
+            FROM pairs JOIN nodes a ON source = a.name JOIN nodes b ON target = b.name;
+        """)
+    return folder
+
+
+def _duckdb_contents(files: Files, folder: Path) -> list[str]:
+    hop = "SELECT name FROM edges JOIN nodes ON dst = id WHERE src = "
+    hop += "(SELECT id FROM nodes WHERE name = ?)"
+    with duckdb.connect(folder / GRAPH, read_only=True) as connection:
+        (count,) = connection.execute("SELECT count(*) FROM edges").fetchone()
+        targets = [target for (target,) in connection.execute(hop, [files.probe]).fetchall()]
+    return [str(count), *sorted(targets)]
+
+
 IMPORTS = [
     Entrant(OURS, lambda files: files.emptied(OURS), _our_import, _our_contents),
     Entrant("Ladybug", lambda files: files.emptied("Ladybug"), _ladybug_import, _ladybug_contents),
+    Entrant("DuckDB", lambda files: files.emptied("DuckDB"), _duckdb_import, _duckdb_contents),
 ]
 
 
@@ -128,8 +157,9 @@ def measure(settings: Settings) -> Iterator[Result]:
         return
     files = Files(settings)
     graph = f"{len(files.src) / 1e6:g}M edges, {files.edges.stat().st_size / 1e6:.3g} MB as CSV"
-    needs_ladybug = settings.wants(IMPORT) or settings.wants(OPEN)
-    imports = compete(IMPORTS if needs_ladybug else IMPORTS[:1], files, settings)
+    # Opening needs Ladybug's store, and the diff only our time.
+    needed = 3 if settings.wants(IMPORT) else 2 if settings.wants(OPEN) else 1
+    imports = compete(IMPORTS[:needed], files, settings)
     if settings.wants(IMPORT):
         yield Result(IMPORT, graph, imports, 4)
     if settings.wants(OPEN):
