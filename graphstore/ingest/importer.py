@@ -46,8 +46,8 @@ def import_files(
     failed import leaves the store as it was. `created` and `if_changed` are as in `Store.save`.
 
     With `memory`, in bytes or like "512MB", edge tables of any size pass through scratch files and
-    give the same graph. So they do with an `executor`, whose workers then read the parts; they
-    must see the files and the store at the same paths.
+    give the same graph. So they do with an `executor`, whose workers then read, number and sort;
+    they must see the files and the store at the same paths.
 
     A file of several graphs is saved as `name/0`, `name/1` and so on, in one transaction. The
     message, metadata, `expect` and `tags` then apply to each, and the result is the first version.
