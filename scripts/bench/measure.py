@@ -14,19 +14,30 @@ from pathlib import Path
 
 from answers import WrongAnswerError
 from results import Report, Settings, report_file
-from sections import SECTIONS
+from sections import ON_REQUEST, SECTIONS
 from tables import markdown
 
 import graphstore as gs
 
-PACKAGES = "numpy", "pyarrow", "scipy", "igraph", "networkit", "rustworkx", "ladybug", "onnx-ir"
+PACKAGES = (
+    "numpy",
+    "pyarrow",
+    "scipy",
+    "igraph",
+    "networkit",
+    "rustworkx",
+    "ladybug",
+    "duckdb",
+    "onnx-ir",
+)
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench/run", description=__doc__)
     add = parser.add_argument
     add("work", nargs="*", help="only the rows whose name has one of these words")
-    add("--section", action="append", choices=SECTIONS, help="only this section; may be repeated")
+    sections = SECTIONS + ON_REQUEST
+    add("--section", action="append", choices=sections, help="only this section; may be repeated")
     add("--shape", action="append", default=[], help="only this graph; may be repeated")
     add("--only-ours", action="store_true", help="run no peer, and so compare no answers")
     add("--times", action="store_true", help="give the times and memory behind the matrix")
@@ -94,7 +105,8 @@ def publish(nodes: int) -> None:
     if missing := [name for name in SECTIONS if not report_file(name, nodes).exists()]:
         flags = " ".join(f"--section {name}" for name in missing)
         sys.exit(f"some sections have no kept result\nRun them first, with {flags}.")
-    write_docs([Report.load(name, nodes) for name in SECTIONS])
+    kept = [name for name in SECTIONS + ON_REQUEST if report_file(name, nodes).exists()]
+    write_docs([Report.load(name, nodes) for name in kept])
 
 
 def main() -> None:

@@ -55,7 +55,7 @@ section = Section("In and out")
 @option("--date", metavar="WHEN", help="Back-date it: an ISO date or time, by default in UTC.")
 @option("--if-changed", help="Save nothing if the graph equals the newest version.")
 @option("--memory", metavar="SIZE", help="Use at most this much, such as 512MB.")
-@option("--scheduler", metavar="ADDRESS", help="Have this Dask cluster read the parts.")
+@option("--scheduler", metavar="ADDRESS", help="Have this Dask cluster read, number and sort.")
 @option_set(
     "lookup",
     Lookup,

@@ -24,3 +24,5 @@ SECTIONS = [
     "sampling",
     "startup",
 ]
+# Too long for every run, so they run only when they are named.
+ON_REQUEST = ["billion"]
