@@ -74,6 +74,19 @@ def add_history(store: gs.Store) -> None:
     store.gc(timedelta(0))
 
 
+def ring(size: int) -> gs.Graph:
+    """Enough of these, saved at once, go in a stack."""
+    nodes = np.arange(size)
+    return gs.Graph.from_edges(
+        nodes,
+        (nodes + 1) % size,
+        names=[f"atom-{node}" for node in nodes],
+        node_attrs={"position": np.arange(2 * size, dtype=np.float32).reshape(size, 2)},
+        edge_attrs={"order": [*range(size - 1), None]},
+        metadata={"size": size},
+    )
+
+
 def fill(store: gs.Store) -> None:
     store.save_many(
         {
@@ -85,6 +98,7 @@ def fill(store: gs.Store) -> None:
     store.delete(store.save("deps", gs.Graph.from_names(["app"], ["oops"]), "a mistake"))
     store.save("deps", store.load("deps@1").reverse(), "reversed", {"day": 3})
     store.save("refiner", gs.read(MODEL))
+    store.save_many({f"ring/{size}": ring(size) for size in range(2, 10)})
 
 
 def main() -> None:
@@ -100,6 +114,10 @@ def main() -> None:
     store.push(folder / "remote")
     store.pack(folder / "pack.zip")
     shutil.rmtree(store.path / "reserve")
+    # Git keeps no empty folder.
+    for path in sorted(folder.rglob("*"), reverse=True):
+        if path.is_dir() and not any(path.iterdir()):
+            path.rmdir()
 
 
 if __name__ == "__main__":

@@ -1,9 +1,18 @@
 """Small arrays out of the object that they share, each a row of a list column."""
 
-import pyarrow as pa
+from typing import Any
 
-from graphstore.graph.buffers import to_numpy
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from graphstore.graph.buffers import to_arrow, to_numpy
+from graphstore.graph.once import once
 from graphstore.objects.folder import ObjectFolder, damage, reading
+
+# Types whose name every version of Arrow spells alike. Others are checked by length and layout.
+SIMPLE_TYPES = {"bool", "float", "double", "string", "large_string"} | {
+    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
+}
 
 
 def column_of(batch: pa.RecordBatch, column: int, path: str, *, full: bool) -> pa.Array:
@@ -21,18 +30,41 @@ class Shelf:
     def __init__(self, lists: pa.LargeListArray) -> None:
         # A copy, so that one small graph does not keep the whole of a shared object in memory.
         self._values = pa.concat_arrays([lists.values])
-        self._offsets: list[int] = lists.offsets.to_pylist()
+        self.offsets: list[int] = to_numpy(lists.offsets).tolist()
         self.num_rows = len(lists)
+        self.num_values = len(self._values)
         self.has_nulls = bool(self._values.null_count)
         self.type_name = str(self._values.type)
 
+    @property
+    def type(self) -> pa.DataType:
+        return self._values.type
+
+    def widen(self, type_name: str) -> None:
+        """Of integers without nulls, before any row is taken."""
+        self._values = to_arrow(to_numpy(self._values).astype(type_name))
+        self.type_name = type_name
+
     def length(self, row: int) -> int:
-        return self._offsets[row + 1] - self._offsets[row]
+        return self.offsets[row + 1] - self.offsets[row]
 
     def array(self, row: int) -> pa.Array:
-        if (length := self.length(row)) == len(self._values):
+        if self.length(row) == self.num_values:
             return self._values
-        return pa.concat_arrays([self._values.slice(self._offsets[row], length)])
+        return pa.concat_arrays([self.slice(row)])
+
+    def slice(self, row: int) -> pa.Array:
+        """It keeps the whole column in memory."""
+        return self._values.slice(self.offsets[row], self.length(row))
+
+    @once
+    def numbers(self) -> NDArray[Any]:
+        """Of all rows, if they are numbers or bools."""
+        return to_numpy(self._values)
+
+    def numpy(self, row: int) -> NDArray[Any]:
+        """A view, which keeps the whole column in memory."""
+        return self.numbers[self.offsets[row] : self.offsets[row + 1]]
 
 
 class Bundle:

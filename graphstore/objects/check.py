@@ -10,6 +10,15 @@ from graphstore.objects.hash import has_hash
 from graphstore.objects.manifest import Entry
 from graphstore.objects.reader import GraphReader, StoredColumn
 from graphstore.objects.roles import IN_ROLES, OUT_ROLES, columns_of
+from graphstore.objects.untrusted import find_flaw
+
+
+def _check_underived(graph: Graph, path: str) -> None:
+    """Of a graph in a stack, whose layouts and index are built from these very arrays."""
+    if any(((ends < 0) | (ends >= graph.num_nodes)).any() for ends in graph.coo()):
+        raise damage(path, "an edge has an endpoint that is not a node")
+    if flaw := find_flaw(graph):
+        raise damage(path, flaw)
 
 
 class GraphChecker:
@@ -23,6 +32,10 @@ class GraphChecker:
         graph, entries = reader.graph(), reader.manifest.entries
         for key in entries:
             self._check_values(StoredColumn(reader, key))
+
+        if ("out_indptr", "") not in entries:
+            _check_underived(graph, reader.path_of(entries["src", ""]))
+            return graph
 
         src, dst = graph.coo()
         for roles, ends, layout in (

@@ -115,6 +115,7 @@ class ObjectFolder:
 
     def __init__(self, store: Path) -> None:
         self.store = store
+        self.store_text = str(store)
 
     @property
     def scratch(self) -> Path:
@@ -130,7 +131,7 @@ class ObjectFolder:
         # A store may be somebody else's, and what it says must not lead outside it.
         if not isinstance(digest, str) or not DIGEST.fullmatch(digest):
             raise damage(self.store, f"{quoted(digest)} is not the name of an object")
-        return f"{self.store}/{OBJECTS}/{digest[:2]}/{digest[2:]}"
+        return f"{self.store_text}/{OBJECTS}/{digest[:2]}/{digest[2:]}"
 
     def open(self, digest: str, size: int | None = None) -> pa.RecordBatch:
         """Map a large object, touching none of its arrays' pages. Read and check any other."""

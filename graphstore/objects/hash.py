@@ -6,7 +6,7 @@ A large array is taken block by block, so that a mapped one is never copied whol
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,31 @@ def hash_values(array: pa.Array) -> str:
                     hasher.update(_contents(block)[0][position].view(np.uint8).data)
             pending += [partial(_child, blocks, index) for index in reversed(range(len(children)))]
     return hasher.hexdigest()
+
+
+def hash_slices(array: pa.Array, offsets: NDArray[np.int64]) -> list[str]:
+    """What `hash_values` gives for each slice of a small array of plain values, or lists of them.
+
+    With no nulls, a slice's hash covers a span of each of the whole array's raw pieces.
+    """
+    spans: list[list[bytes]] = []
+    level, bounds = array, offsets
+    while level is not None and len(level):
+        if level.null_count:
+            return [hash_values(array[start:stop]) for start, stop in pairwise(offsets.tolist())]
+        (own, *text), children = _contents(level)
+        spans.append(_cut(own, bounds * (own.nbytes // len(level))))
+        if text or children:
+            bounds = np.concatenate([[0], own.cumsum()])[bounds]
+        spans += [_cut(data, bounds) for data in text]
+        level = children[0] if children else None
+    contents = map(b"".join, zip(*spans, strict=True)) if spans else [b""] * (len(offsets) - 1)
+    return [blake3(content).hexdigest() for content in contents]
+
+
+def _cut(values: NDArray[Any], bounds: NDArray[np.int64]) -> list[bytes]:
+    content = values.tobytes()
+    return [content[start:stop] for start, stop in pairwise(bounds.tolist())]
 
 
 def has_hash(array: pa.Array, expected: str) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,8 @@ from graphstore.objects.folder import LARGEST_READ, MissingObjectError, ObjectFo
 from graphstore.objects.history import History
 from graphstore.objects.log import Head, Log
 from graphstore.objects.manifest import Chain, Location, Source
-from graphstore.objects.reader import cached_opener
+from graphstore.objects.reader import GraphReader, referring
+from graphstore.objects.stack import MOST_OPEN, Stack, open_home
 from graphstore.system.memory import machine_memory
 
 if TYPE_CHECKING:
@@ -23,14 +24,20 @@ if TYPE_CHECKING:
 # A quarter of the maps that Linux allows a process. Beyond them, files up to this size are read.
 _MOST_MAPS = 16_384
 _LARGEST_UNMAPPED = 4 << 20
+# Graphs may keep their stack in memory if it is at most so many times their size.
+_MOST_WASTE = 4
 
 
 class Loader:
-    """For one version after another, it keeps the last bundle open and goes on along a chain."""
+    """For one version after another, it keeps the last bundles open and goes on along a chain."""
 
     def __init__(self, objects: ObjectFolder) -> None:
         self.objects = objects
-        self.open_reader = cached_opener(objects)
+        # The versions of one save take turns among the stacks and the bundle that it was filling.
+        self._open_home = lru_cache(maxsize=MOST_OPEN + 1)(partial(open_home, objects))
+
+    def open_reader(self, location: Location) -> GraphReader:
+        return GraphReader(self.objects, location, self._open_home(location.object))
 
     @once
     def follower(self) -> "Follower":
@@ -38,13 +45,18 @@ class Loader:
 
         return Follower(self.objects)
 
-    def graph(self, source: Source, *, verify: bool = False) -> Graph:
+    def graph(self, source: Source, *, verify: bool = False, among: int = 1) -> Graph:
+        """`among` is the number of graphs that the caller wants of the same object."""
         if source.chain:
             flat = self.follower.flat(source.chain)
             for digest in flat.files if verify else ():
                 self.objects.check(digest)
             return flat.graph(self.objects, source.chain[-1])
-        reader = self.open_reader(source.location)
+        digest, row = location = source.location
+        if isinstance(home := self._open_home(digest), Stack):
+            graph = home.graph(row, share=among * _MOST_WASTE >= home.num_rows)
+            return referring(graph, self.objects, location)
+        reader = GraphReader(self.objects, location, home)
         for digest in reader.manifest.objects if verify else ():
             self.objects.check(digest)
         return reader.graph()

@@ -43,6 +43,7 @@ _HEADER_TYPES: dict[str, type] = {"store": str, "previous": str, "whole": bool}
 _HEADER_TYPES |= dict.fromkeys(["position", "time", "lines"], int)
 # An entry's header ends within this many bytes of the file's start.
 _HEADER_END = 1024
+_compact_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class Head(NamedTuple):
@@ -223,15 +224,28 @@ def _head(digest: str, header: Line) -> Head:
     return Head(header["store"], header["position"], digest)
 
 
+def _usual() -> Line:
+    """What a version's line leaves out."""
+    return {
+        "message": "", "metadata": {}, "tags": [], "deleted": None, "kind": "graph", "record": None,
+    }  # fmt: skip
+
+
+_USUAL = _usual()
+
+
 def _encode(line: Line) -> bytes:
-    text = json.dumps(line, separators=(",", ":")).encode()
+    if "name" in line and "uid" in line:
+        line = {key: value for key, value in line.items() if _USUAL.get(key, ...) != value}
+    text = _compact_json(line).encode()
     return b"%08x %b" % (zlib.crc32(text), text)
 
 
 def _decode(raw: bytes) -> Line | None:
     if raw[8:10] == b" {" and raw[:8] == b"%08x" % zlib.crc32(raw[9:]):
         with suppress(ValueError, RecursionError):
-            return dict(json.loads(raw[9:]))
+            line = dict(json.loads(raw[9:]))
+            return _usual() | line if "name" in line and "uid" in line else line
     return None
 
 

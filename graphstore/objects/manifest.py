@@ -1,7 +1,7 @@
 """The manifest: JSON that says what a graph consists of and where each array lies."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 from pathlib import Path
@@ -21,7 +21,7 @@ KINDS: dict[str, type[Graph]] = {kind._KIND: kind for kind in [Graph, Dataflow]}
 
 
 class Location(NamedTuple):
-    """Where a manifest lies: the first row of a column of an object."""
+    """Where a graph lies: the column of a bundle that has its manifest, or its row of a stack."""
 
     object: str
     column: int
@@ -101,8 +101,7 @@ class Manifest:
     def identity(self) -> str:
         """A hash of the graph itself: its primary values, wherever and however they lie."""
         arrays = [(e.role, e.name, e.type, e.hash) for e in self.entries.values() if e.primary]
-        facts = [self.kind, self.num_nodes, self.num_edges, self.metadata, arrays]
-        return blake3(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+        return identity_hash(self.kind, self.num_nodes, self.num_edges, self.metadata, arrays)
 
     def to_json(self) -> bytes:
         document = {
@@ -117,6 +116,16 @@ class Manifest:
             "objects": self.objects,
         }
         return json.dumps(document, separators=(",", ":")).encode()
+
+
+_sorted_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
+
+
+def identity_hash(
+    kind: str, n: int, m: int, metadata: dict[str, Any], arrays: Sequence[tuple[str, ...]]
+) -> str:
+    """`arrays` has the role, name, type and hash of each primary one."""
+    return blake3(_sorted_json([kind, n, m, metadata, arrays]).encode()).hexdigest()
 
 
 def parse_manifest(content: bytes, path: Path | str) -> Manifest:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +18,9 @@ from graphstore.graph.nested import take_rows
 from graphstore.graph.once import once
 from graphstore.kernels.arrays import Ids
 from graphstore.kernels.labels import check_rows
-from graphstore.objects.bundle import Bundle, column_of, open_bundle
+from graphstore.objects.bundle import SIMPLE_TYPES, Bundle, column_of, open_bundle
 from graphstore.objects.folder import (
+    BAD_FILE,
     LARGEST_READ,
     MissingObjectError,
     ObjectFolder,
@@ -29,12 +30,8 @@ from graphstore.objects.folder import (
 from graphstore.objects.hash import has_hash
 from graphstore.objects.manifest import KINDS, Entry, Location, Manifest, parse_manifest
 from graphstore.objects.roles import ROLES, Key, columns_of, parts_from
+from graphstore.objects.stack import Stack, is_stack, open_home
 from graphstore.pickles import stable
-
-# Types whose name every version of Arrow spells alike. Others are checked by length and layout.
-SIMPLE_TYPES = {"bool", "float", "double", "string", "large_string"} | {
-    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
-}
 
 
 class ArrayReader:
@@ -75,7 +72,10 @@ class ArrayReader:
     def field(self, entry: Entry) -> pa.Field:
         """Of an array that has been read: its type, even one that this process does not know."""
         field = self._batch(entry).field(entry.column)
-        return (field if entry.row is None else field.type.value_field).with_name("")
+        if entry.row is not None:
+            shelf = self._bundle(entry).shelf(entry.column, entry.row)
+            field = field.type.value_field.with_type(shelf.type)
+        return field.with_name("")
 
     def _batch(self, entry: Entry) -> pa.RecordBatch:
         digest = entry.object or self.location.object
@@ -99,21 +99,25 @@ class GraphReader(ArrayReader):
         self, objects: ObjectFolder, location: Location, home: Bundle | None = None
     ) -> None:
         """`home` is the object that holds the manifest, if the caller has it open."""
-        home = home or open_bundle(objects, location.object)
-        manifest = parse_manifest(home.manifest(location.column), home.path)
+        home = home or open_home(objects, location.object)
+        self._stack = home if isinstance(home, Stack) else None
+        if self._stack:
+            manifest = self._stack.manifest_at(location.column)
+        else:
+            manifest = parse_manifest(home.manifest(location.column), home.path)
         super().__init__(objects, location, manifest)
         self._opened[location.object] = home
 
     def graph(self) -> Graph:
         """Open everything but the blobs."""
+        if self._stack:
+            return referring(self._stack.graph(self.location.column), self.objects, self.location)
         manifest = self.manifest
         columns = {key: self.column(key) for key in manifest.entries}
         self._opened.clear()
         metadata, misleading = json.dumps(manifest.metadata), manifest.labels_differ_from_ids
         parts = parts_from(columns, manifest.num_nodes, metadata, misleading)
-        graph = KINDS[manifest.kind]._of(parts)
-        graph._reference = (open_graph, (str(self.objects.store), *self.location))
-        return graph
+        return referring(KINDS[manifest.kind]._of(parts), self.objects, self.location)
 
     @once
     def reference(self) -> "_Reference":
@@ -128,17 +132,24 @@ class GraphReader(ArrayReader):
         return open_manifest, (str(self.objects.store), tuple(self.location))
 
 
-def cached_opener(objects: ObjectFolder) -> Callable[[Location], GraphReader]:
-    """For one manifest after another: a bundle is read once for a run of those in it."""
-    home = lru_cache(maxsize=1)(partial(open_bundle, objects))
-    return lambda location: GraphReader(objects, location, home(location.object))
+def referring(graph: Graph, objects: ObjectFolder, location: Location) -> Graph:
+    """Have a graph that has just been made pickle as a reference."""
+    graph._reference = (open_graph, (objects.store_text, *location))
+    return graph
 
 
 def manifests_in(
     objects: ObjectFolder, digest: str, known: Container[Location]
 ) -> Iterator[GraphReader]:
-    """The other manifests in a file, if it is a sound bundle."""
+    """The other manifests in a file, if it is a sound bundle or stack."""
     batch = objects.peek(digest)
+    if batch and is_stack(batch):
+        with suppress(*BAD_FILE, StoreError):
+            stack = open_home(objects, digest)
+            for location in (Location(digest, row) for row in range(batch.num_rows)):
+                if location not in known:
+                    yield GraphReader(objects, location, stack)
+        return
     for column, kind in enumerate(batch.schema.types if batch else []):
         location = Location(digest, column)
         if kind == pa.large_list(pa.uint8()) and location not in known:

@@ -14,8 +14,9 @@ import pyarrow as pa
 from graphstore.graph.buffers import to_numpy
 from graphstore.objects.folder import BAD_FILE, ObjectFolder, damage
 from graphstore.objects.history import Line
+from graphstore.objects.loader import Loader
 from graphstore.objects.manifest import Location
-from graphstore.objects.reader import GraphReader, cached_opener
+from graphstore.objects.reader import GraphReader
 
 # What a record says of a version. The log's lines have the same keys.
 RECORDED = ("uid", "parent_uid", "name", "created", "message", "metadata", "manifest")
@@ -69,7 +70,7 @@ class RecordReader:
 
     def __init__(self, objects: ObjectFolder) -> None:
         self._objects = objects
-        self._open_reader = cached_opener(objects)
+        self._open_reader = Loader(objects).open_reader
         self.record = lru_cache(maxsize=1)(lambda digest: read_record(objects, digest))
 
     def line(self, digest: str, uid: str) -> Line:

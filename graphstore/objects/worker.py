@@ -11,6 +11,7 @@ import sys
 import time
 import traceback
 import uuid
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -51,10 +52,11 @@ def map_batch(batch: Batch) -> "Outcome":
     """The results for the batch's first graphs: at least one, unless that one failed."""
     loader = Loader(ObjectFolder(batch.store))
     deadline = time.monotonic() + batch.seconds
+    counts = Counter(source.location.object for source in batch.sources)
     results: list[Any] = []
     for source in batch.sources:
         try:
-            graph = loader.graph(source)
+            graph = loader.graph(source, among=counts[source.location.object])
         except GraphStoreError as error:
             return Outcome(results, Failure("opening", error, socket.gethostname()))
         try:

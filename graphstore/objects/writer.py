@@ -91,9 +91,6 @@ class FieldColumn(Column):
 class WrittenGraph(NamedTuple):
     """What the catalog keeps of a graph. It is complete once its writer has finished."""
 
-    kind: str
-    num_nodes: int
-    num_edges: int
     identity: str
     other_objects: dict[str, int]
     bundle: _Bundle
@@ -132,7 +129,7 @@ class GraphWriter:
         column, _ = bundle.add(bytes_array(manifest.to_json()), alone=True)
         if bundle.is_full:
             self.finish()
-        return WrittenGraph(graph._KIND, *counts, manifest.identity(), objects, bundle, column)
+        return WrittenGraph(manifest.identity(), objects, bundle, column)
 
     def finish(self) -> None:
         """Write the bundle that is open."""

@@ -1,5 +1,6 @@
 """From a ref to a graph. A reader holds no lock once it knows which files to read."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -38,9 +39,11 @@ def load_many(catalog: Catalog, refs: Sequence[Ref], *, verify: bool = False) ->
                 wanted = [(row, source_of(tx, row)) for row in new.values()]
             # So that each bundle is read once, and each chain followed once.
             wanted.sort(key=lambda pair: (pair[1].chain, pair[1].location))
+            counts = Counter(source.location.object for _, source in wanted)
             try:
                 for row, source in wanted:
-                    graphs[row.version.uid] = loader.graph(source, verify=verify)
+                    among = counts[source.location.object]
+                    graphs[row.version.uid] = loader.graph(source, verify=verify, among=among)
             except MissingObjectError as error:
                 raise_if_lost(catalog, row, source, error)
             except (CorruptError, StoreError) as error:

@@ -15,7 +15,6 @@ from graphstore.objects.manifest import Source
 from graphstore.objects.pack.index import Index, PackedVersion, damaged_pack
 from graphstore.objects.pack.reader import PackReader, reading_pack
 from graphstore.objects.pack.writer import PackWriter, writing_pack
-from graphstore.objects.reader import cached_opener
 from graphstore.store.catalog import Catalog, queries
 from graphstore.store.catalog.changes import Origin, Request
 from graphstore.store.catalog.open import existing_catalog, open_catalog
@@ -52,7 +51,7 @@ def _pays_as_deltas(catalog: Catalog, rows: list[VersionRow]) -> bool:
         return False
     from graphstore.objects.delta.flat import MEMORY_PER_BYTE, memory_needed
 
-    open_reader, most = cached_opener(catalog.objects), machine_memory()
+    open_reader, most = Loader(catalog.objects).open_reader, machine_memory()
     with catalog.reading() as tx:
         sizes = queries.object_sizes(tx)
     large = (

@@ -17,7 +17,7 @@ from graphstore.graph.arguments import is_unicode, whole_number
 from graphstore.graph.internals import parts_of
 from graphstore.graph.metadata import metadata_text
 from graphstore.objects.folder import Stage
-from graphstore.objects.writer import GraphWriter
+from graphstore.objects.stacker import Stacker
 from graphstore.store.catalog import Catalog, Transaction, queries, relations
 from graphstore.store.catalog.changes import (
     Commit,
@@ -85,7 +85,7 @@ def _commit(
         healers = {row.identity for row in damaged}
         wanted = [r for r in requests if r.name not in unchanged or unchanged[r.name] in healers]
         with catalog.objects.stage() as stage:
-            writer = GraphWriter(stage, reuse=reuse)
+            writer = Stacker(stage, len(wanted), reuse=reuse)
             prepared = _write_graphs(writer, wanted, graph_for)
             changed = [each for each in prepared if each.request.name not in unchanged]
             identities = {each.files.identity for each in changed}
@@ -120,18 +120,18 @@ def enter(tx: Transaction, stage: Stage, commit: Commit, repairs: Sequence[Rewri
 
 
 def _write_graphs(
-    writer: GraphWriter, requests: Sequence[Request], graph_for: Callable[[Request], Graph]
+    writer: Stacker, requests: Sequence[Request], graph_for: Callable[[Request], Graph]
 ) -> list[Prepared]:
-    written = []
+    facts = []
     with progress("saving", len(requests) if len(requests) > 1 else None) as advance:
         for wanted in requests:
-            graph = graph_for(wanted)
-            written.append((wanted, writer.add(graph), relations.rows_of(graph)))
+            writer.add(graph := graph_for(wanted))
+            facts.append((graph._KIND, graph.num_nodes, graph.num_edges, relations.rows_of(graph)))
             advance(1)
-        writer.finish()
+        files = writer.finish()
     return [
-        Prepared(wanted, each.kind, each.num_nodes, each.num_edges, each.files, classes)
-        for wanted, each, classes in written
+        Prepared(wanted, kind, n, m, own, classes)
+        for wanted, (kind, n, m, classes), own in zip(requests, facts, files, strict=True)
     ]
 
 

@@ -2,6 +2,7 @@
 
 import shutil
 from functools import cache
+from unittest import mock
 
 import graphstore as gs
 from graphstore.store.catalog import queries
@@ -29,6 +30,11 @@ def graph_for(message):
 
 def save(store, name, message, **options):
     return store.save(name, graph_for(message), message, **options)
+
+
+def stacking_pairs():
+    """Two tiny graphs that are alike go in a stack, as many do."""
+    return mock.patch("graphstore.objects.stacker.FEWEST_STACKED", 2)
 
 
 def every_version(store):

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from unittest import mock
 
 import graphstore as gs
-from tests.proofs.contents import NIGHTS, bases_in, graph_for, listing, save
+from graphstore.store import save as saving
+from tests.proofs.contents import NIGHTS, bases_in, graph_for, listing, save, stacking_pairs
 from tests.support.archives import flip_byte, log_entries, make_older, objects_in
 
 
@@ -59,9 +60,15 @@ def save_one(folder):
 
 
 def save_many(folder):
-    graphs = dict.fromkeys(["g", "h"], graph_for("flow"))
+    """Into a bundle and a stack. `Store.save_many` does this, but with one message for all."""
+
+    def run(path):
+        requests = list(map(saving.request, "ghij", ["flow", "flow", "small", "small"]))
+        with stacking_pairs():
+            saving.save_each(gs.Store(path)._catalog, requests, lambda r: graph_for(r.message))
+
     with_history(folder)
-    return Operation(folder, lambda path: gs.Store(path).save_many(graphs, "flow"))
+    return Operation(folder, run)
 
 
 def heal(folder):

@@ -29,6 +29,7 @@ def proofs(scale, seed):
             for turn in range(scale)
             for make in test_damage.GRAPHS
         ],
+        "stacks": [partial(test_damage.damage_stack, flips=200 * scale, seed=seed)],
         "deltas": [
             partial(test_damage.damage_deltas, make, flips=10, seed=seed + turn)
             for turn in range(scale)

@@ -162,6 +162,25 @@ def damage_objects(make, folder, flips, seed=0):
         return try_each(cases, check, folder)
 
 
+def damage_stack(folder, flips, seed=0):
+    """It is hashed as it is read, so all of its graphs are refused, and no other."""
+
+    def check(path):
+        assert [(p.path, p.versions) for p in store.verify()] == [(path, refs)]
+        for read in (lambda: store.load("a"), lambda: store.load_many(refs), lambda: store.map(id)):
+            with pytest.raises(gs.CorruptError, match=path.name):
+                read()
+        assert store.load("other").num_edges == 1
+        return "refused by load"
+
+    store = gs.Store(folder / "store")
+    refs = tuple(v.ref for v in store.save_many(dict.fromkeys("abcdefgh", acyclic(folder))))
+    (path,) = objects_in(store)
+    save(store, "other", "small")
+    cases = spoiled(path.read_bytes(), random.Random(seed), flips, cuts=1 + flips // 10)
+    return try_each(((path, *case) for case in cases), check, folder)
+
+
 def chain(folder):
     """A store, its graphs by ref, and by kind a file with the versions that need it."""
     store = with_chain(folder / "store", 5)
@@ -312,6 +331,10 @@ def test_a_damaged_object_is_found_and_crashes_nothing(make, tmp_path):
     outcomes = damage_objects(make, tmp_path, flips=1)
     assert outcomes["cut", "refused by load"]
     assert outcomes["flip", "answered"] + outcomes["flip", "refused by a query"]
+
+
+def test_a_damaged_stack_is_found_and_refused(tmp_path):
+    assert damage_stack(tmp_path, flips=2).total() == 3
 
 
 @pytest.mark.parametrize("make", CHAINS)

@@ -33,6 +33,7 @@ from tests.proofs.contents import (
     graph_for,
     pulled_from,
     save,
+    stacking_pairs,
 )
 
 COLOURS = ("red", "green", "blue")
@@ -158,7 +159,9 @@ class StoreMachine(RuleBasedStateMachine):
             with pytest.raises(gs.ConflictError):
                 self.store.save_many(graphs, message, expect={self.names[-1]: len(self.made) + 1})
         else:
-            for version in self.store.save_many(graphs, message):
+            with stacking_pairs():
+                versions = self.store.save_many(graphs, message)
+            for version in versions:
                 assert version.ref == text(self.add(version.name, Saved(message, version.uid)))
 
     @rule(ref=refs, name=names)
@@ -411,6 +414,7 @@ def test_a_history_with_all_that_a_short_random_one_may_lack():
     machine = StoreMachine(counts := Counter())
     for call in (
         lambda: machine.begin_with_a_history("red", "flow", "a", "b", chain=True),
+        lambda: machine.save_many("small", conflict=False),
         lambda: machine.gc(days=0),
         lambda: machine.rename("a", reuse=False),
         lambda: machine.let_another_store_add("a0", NIGHTS[3:5], fork=True),

@@ -46,12 +46,19 @@ def test_the_documented_readers_find_every_array(store, tmp_path):
         ),
         "shares columns": three.with_attrs(nodes={f"c{i}": [i, None, 0] for i in range(40)}),
     }
-    store.save_many(graphs)
+    tiny = {
+        f"stacked {n}": gs.Graph.from_names(["a"], ["b" * n], edge_attrs={"w": [n]})
+        for n in range(1, 9)
+    }
+    store.save_many(graphs := graphs | tiny)
     store.pack(tmp_path / "pack.zip")
     program = "\n".join([*code_blocks("storage.md", "python"), CALLS])
     command = [sys.executable, "-c", program, store.path, tmp_path / "pack.zip", *graphs]
     found = pickle.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    for g, (stored, packed) in zip(graphs.values(), found, strict=True):
+    for (name, g), (stored, packed) in zip(graphs.items(), found, strict=True):
         stored[1].pop(("name_index", ""), None)
-        assert stored == (g.num_nodes, primary_arrays(g) | derived_arrays(g))
+        assert stored == (
+            g.num_nodes,
+            primary_arrays(g) | ({} if name in tiny else derived_arrays(g)),
+        )
         assert packed == (g.num_nodes, primary_arrays(g))

@@ -78,6 +78,7 @@ def test_history(opened):
     since_deltas = [
         *(("nightly", f"day {d}", {}, ("stable",) * (d == 4), "graph") for d in (6, 5, 4, 3, 1)),
         *(("retired", "", {}, (), kind) for kind in ("graph", "dataflow")),
+        *((f"ring/{size}", "", {}, (), "graph") for size in range(2, 10)),
     ]
     expected = [
         ("deps", "reversed", {"day": 3}, (), "graph"),
@@ -160,8 +161,14 @@ def test_a_model(frozen, tmp_path):
 
 
 @pytest.mark.parametrize(("release", "way"), SINCE_DELTAS)
-def test_deltas(release, way, tmp_path):
+def test_deltas_and_stacks(release, way, tmp_path):
     store = way(FROZEN / release, tmp_path)
+    for size, g in enumerate(store.load_many(f"ring/{size}" for size in range(2, 10)), 2):
+        assert g.names.to_pylist() == [f"atom-{node}" for node in range(size)]
+        assert lists(g.coo()) == [list(range(size)), [*range(1, size), 0]]
+        assert g.node_features("position").ravel().tolist() == list(range(2 * size))
+        assert g.edge_attrs.to_pydict() == {"order": [*range(size - 1), None]}
+        assert g.metadata == {"size": size}
     for day, version in zip((6, 5, 4, 3, 1), store.log("nightly"), strict=True):
         assert version.created.isoformat() == f"2026-03-0{day}T00:00:00+00:00"
         g, numbers = store.load(version), range(day, day + 300)

@@ -195,7 +195,8 @@ def test_a_pattern_finds_the_same_names_through_the_index_as_without(store):
         assert [version.name for version in store.list(pattern)] == expected
 
 
-def test_a_small_graph_among_many_is_read_from_one_narrow_file(store):
+def test_a_small_graph_among_many_is_read_from_one_narrow_file(store, monkeypatch):
+    monkeypatch.setattr("graphstore.objects.stacker.FEWEST_STACKED", 101)
     store.save_many({f"g{seed}": random_graph(20, 30, seed) for seed in range(100)})
     with closing(sqlite3.connect(store.path / "catalog.sqlite")) as catalog:
         (uses,) = catalog.execute("SELECT count(*) FROM version_objects").fetchone()

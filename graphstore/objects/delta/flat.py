@@ -13,11 +13,12 @@ from graphstore.graph import Graph
 from graphstore.graph.column import Column
 from graphstore.graph.once import once
 from graphstore.kernels.gather import check_ids
+from graphstore.objects.bundle import SIMPLE_TYPES
 from graphstore.objects.delta.vectors import OverlapError, Vector, flatten, unflatten
 from graphstore.objects.folder import ObjectFolder, damage
 from graphstore.objects.hash import has_hash, hash_values
 from graphstore.objects.manifest import KINDS, Entry, Files, Location, Manifest
-from graphstore.objects.reader import SIMPLE_TYPES, ArrayReader, GraphReader, StoredColumn
+from graphstore.objects.reader import ArrayReader, GraphReader, StoredColumn
 from graphstore.objects.roles import ROLES, Key, find_fault, parts_from
 from graphstore.objects.writer import FieldColumn, single_column
 from graphstore.system.memory import check_memory

@@ -12,6 +12,7 @@ from sqlalchemy import Table, bindparam, delete, func, select, update
 
 from graphstore.errors import ConflictError, InputError
 from graphstore.graph.metadata import metadata_text
+from graphstore.objects.history import Line
 from graphstore.objects.manifest import Chain, Files
 from graphstore.store.catalog import queries, relations
 from graphstore.store.catalog.chains import chain_to
@@ -249,20 +250,21 @@ def insert_versions(
     tx: Transaction, rows: Sequence[VersionRow], sizes: Sequence[dict[str, int]]
 ) -> None:
     """Enter versions, each with the sizes of its objects. Their tags are left to the caller."""
-    values = (
-        (
-            *(id_, graph_id, version.number),
-            *(version.uid, version.parent_uid, timestamp(version.created)),
-            *(version.message, metadata_text(version.metadata)),
-            *(version.kind, version.num_nodes, version.num_edges, identity),
-            *(*location, record, version.deleted and timestamp(version.deleted)),
-            *rest,
-        )
-        for version, id_, location, graph_id, identity, record, *rest in rows
-    )
-    tx.insert(versions, values)
+    lines = list(map(line_of, rows, sizes))
+    tx.insert(versions, map(_values_of, rows, lines))
     _insert_uses(tx, {row.id: own for row, own in zip(rows, sizes, strict=True)})
-    tx.log(map(line_of, rows, sizes))
+    tx.log(lines)
+
+
+def _values_of(row: VersionRow, line: Line) -> tuple[object, ...]:
+    """In the order of the table's columns. The line has the times as text already."""
+    v, (digest, column) = row.version, row.location
+    return (
+        row.id, row.graph_id, v.number, v.uid, v.parent_uid, line["created"], v.message,
+        metadata_text(v.metadata or None), v.kind, v.num_nodes, v.num_edges, row.identity, digest,
+        column, row.record, line["deleted"], row.place, row.recorded_name, row.delta, row.base,
+        row.former,
+    )  # fmt: skip
 
 
 def _insert_uses(tx: Transaction, uses: dict[int, dict[str, int]]) -> None:
@@ -339,7 +341,7 @@ def _next_row(prepared: Prepared, head: _Head, origin: Origin, id_: int) -> Vers
         parent_uid=origin.parent_uid,
         created=origin.created,
         message=request.message,
-        metadata=json.loads(request.metadata),
+        metadata={} if request.metadata == "{}" else json.loads(request.metadata),
         tags=(),
         kind=prepared.kind,
         num_nodes=prepared.num_nodes,
