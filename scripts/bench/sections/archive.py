@@ -1,19 +1,28 @@
 """An archive of small graphs
 
-Each graph has 20 named nodes and 30 random edges. `map` calls `is_dag`. It and `save_many`, which
-builds both layouts of each graph, are timed once. So is `recover`, on a tenth as many versions
-that were saved one by one. A training batch is 256 graphs of that size with 8 features for a node,
-out of a tenth as many, as one set of arrays; PyG's SQLite dataset takes part
+Each graph has 20 named nodes and 30 random edges. `map` calls `is_dag`. It and `save_many` are
+timed once. So is `recover`, on a tenth as many versions that were saved one by one. Beside pickles,
+a graph is bare, named, or a molecule, which adds two node attributes and one of edges. The peer
+keeps each one's arrays as a pickle in an SQLite table, and `map` there only counts the edges. A
+store's size includes its reserve. A training batch is 256 graphs of that size with 8 features for a
+node, out of a tenth as many, as one set of arrays; PyG's SQLite dataset takes part
 [where it is installed](#running-it).
 """
 
 import os
+import pickle
+import shutil
+import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
+from functools import partial
 from importlib.util import find_spec
+from itertools import starmap
 from multiprocessing import get_context
+from operator import attrgetter
+from pathlib import Path
 from typing import Any
 
 import answers
@@ -34,6 +43,13 @@ RECOVER = "recover a lost catalog"
 POOLED = "map on a process for each core"
 BATCH, FEATURES = 256, 8
 SHUFFLED, IN_ORDER = "a training batch, shuffled", "a training batch, in order"
+# The most times the cost of pickles in SQLite.
+BESIDE_PICKLES = {
+    "save_many, beside pickles": 8,
+    "load_many, beside pickles": 4,
+    "map, beside pickles": 4,
+    "bytes on disk, beside pickles": 3,
+}
 
 
 def timed(work: Callable[[], Any], rounds: int = 1) -> tuple[Cost, Any]:
@@ -94,6 +110,10 @@ def measure(settings: Settings) -> Iterator[Result]:
     count = max(settings.nodes // 10, 200)
     if settings.wants(RECOVER):
         yield _recovery(count // 10, settings)
+    # Before torch is imported, whose objects make each full collection take longer than a load.
+    if any(map(settings.wants, BESIDE_PICKLES)):
+        for kind in ("bare", "named", "molecule"):
+            yield from _beside_pickles(kind, max(count // 10, 200), settings)
     if batches := [work for work in (SHUFFLED, IN_ORDER) if settings.wants(work)]:
         yield from _batches(batches, max(count // 10, BATCH), settings)
     wanted = [work for work in (*WHOLE, *ONE, POOLED) if settings.wants(work)]
@@ -107,6 +127,67 @@ def measure(settings: Settings) -> Iterator[Result]:
         other, name, target = (tenth, "a tenth", LINEAR) if work in WHOLE else (ten, "ten", FLAT)
         costs = {OURS: whole.cost(work), name: other.cost(work)}
         yield Result(work, f"{count:,} graphs", costs, target)
+
+
+def _tiny(kind: str, rng: np.random.Generator) -> tuple[gs.Graph, dict[str, Any]]:
+    """A graph, and its arrays for the peer."""
+    src, dst = (rng.integers(0, NODES, EDGES, np.int32) for _ in range(2))
+    named = {} if kind == "bare" else {"names": [f"step-{node}" for node in range(NODES)]}
+    nodes, edges = {}, {}
+    if kind == "molecule":
+        nodes = {"z": rng.integers(1, 9, NODES), "pos": rng.random((NODES, 3), np.float32)}
+        edges = {"order": rng.random(EDGES)}
+    g = gs.Graph.from_edges(src, dst, NODES, **named, node_attrs=nodes, edge_attrs=edges)
+    return g, {"src": src, "dst": dst, **named, **nodes, **edges}
+
+
+def _pickle_all(path: Path, arrays: dict[str, dict[str, Any]]) -> None:
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("CREATE TABLE graphs (name TEXT PRIMARY KEY, arrays BLOB)")
+        rows = ((name, pickle.dumps(own, pickle.HIGHEST_PROTOCOL)) for name, own in arrays.items())
+        database.executemany("INSERT INTO graphs VALUES (?, ?)", rows)
+
+
+def _unpickle_all(path: Path) -> dict[str, dict[str, Any]]:
+    with closing(sqlite3.connect(path)) as database:
+        return {name: pickle.loads(own) for name, own in database.execute("SELECT * FROM graphs")}
+
+
+def _is_same(g: gs.Graph, arrays: dict[str, Any]) -> bool:
+    ours = dict(zip(("src", "dst"), g.coo(), strict=True))
+    ours |= {} if g.names is None else {"names": g.names.to_pylist()}
+    ours |= {name: g.node_features(name) for name in g.node_attrs.column_names}
+    ours |= {name: g.edge_features(name) for name in g.edge_attrs.column_names}
+    return ours.keys() == arrays.keys() and all(np.array_equal(ours[k], arrays[k]) for k in ours)
+
+
+def _beside_pickles(kind: str, count: int, settings: Settings) -> Iterator[Result]:
+    rng, graphs, arrays = np.random.default_rng(0), {}, {}
+    for name in (f"run/{number:07}" for number in range(count)):
+        graphs[name], arrays[name] = _tiny(kind, rng)
+    folder, file = settings.scratch / "tiny", settings.scratch / "pickles.sqlite"
+    turns = []
+    for _ in range(min(settings.repeats, 3)):
+        shutil.rmtree(folder, ignore_errors=True)
+        file.unlink(missing_ok=True)
+        store = gs.Store(folder)
+        calls = [
+            *(partial(store.save_many, graphs), partial(_pickle_all, file, arrays)),
+            *(partial(store.load_many, graphs), partial(_unpickle_all, file)),
+            partial(store.map, attrgetter("num_edges")),
+        ]
+        turns.append([timed(call)[0].seconds for call in calls])
+    saving, pickling, loading, unpickling, mapping = map(Cost, np.min(turns, axis=0).tolist())
+    pairs = list(zip(store.load_many(graphs), _unpickle_all(file).values(), strict=True))
+    answers.require(all(starmap(_is_same, pairs[::50])), "the graphs are those that were pickled")
+    counts = store.map(attrgetter("num_edges"))
+    answers.require(counts == dict.fromkeys(graphs, EDGES), "map counts every graph's edges")
+    size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+    costs = [(saving, pickling), (loading, unpickling), (mapping, unpickling)]
+    costs.append((Cost(size=size), Cost(size=file.stat().st_size)))
+    for (work, most), (ours, theirs) in zip(BESIDE_PICKLES.items(), costs, strict=True):
+        if settings.wants(work):
+            yield Result(work, f"{count:,}, {kind}", {OURS: ours, "SQLite": theirs}, 1 / most)
 
 
 def _pooled(archive: Archive) -> Result:
