@@ -2,19 +2,22 @@
 
 A few nodes cost their rows and a sort of the edges found, whatever the size of the graph. Many
 cost one pass over the edge list, O(V + E). Renumbering is linear in the edges kept.
+
+Scratch memory is kept small. The allocator gives a large freed heap back to the system, and then
+each page of the next call is a fault, which costs as much as reading hundreds of edges.
 """
 
 cimport cython
-from cpython.mem cimport PyMem_RawFree
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
+from graphstore.kernels.bits cimport count_bits
+from graphstore.kernels.columns cimport Column, Rows, Span, column_of, find_row, first_slot, rows_of
 from graphstore.kernels.common cimport bad_span, damaged, index_t, outside, prefetch, tick
 from graphstore.kernels.nodeset cimport (
-    IdList, NodeSet, append, close_set, contains, mask_for, number_of, open_set, reserve, slot_of
+    NodeSet, close_set, contains, mask_for, number_of, open_set, slot_of
 )
-from graphstore.kernels.columns cimport (
-    Column, Rows, Span, column_of, first_slot, item, next_row, prefetch_item, put, rows_of
-)
+from graphstore.kernels.records cimport EDGE, FIELDS, NEIGHBOR, Records, make_room, write
+from graphstore.kernels.rows cimport node_at
 
 import numpy as np
 
@@ -27,24 +30,30 @@ cdef enum:
     # Counting each step would take as long as numbering nodes that come in order.
     NODES_PER_TICK = 1024
     EDGE_LOOKAHEAD = 32
-    # An edge found in a row is three numbers: its id, the row's place in the selection, and the
-    # node at its other end.
-    EDGE = 0
-    OWNER = 1
-    NEIGHBOR = 2
-    FIELDS = 3
+    ID_LOOKAHEAD = 64
+    ROW_LOOKAHEAD = 32
+    OFFSET_LOOKAHEAD = 96
 
 
 @cython.final
 cdef class Selection:
-    """Some nodes of a graph, to find the edges among. `len` ignores repeats."""
+    """Some nodes of a graph, to find the edges among. `len` ignores repeats.
+
+    A member's place comes from a hash table if the set has no bitmap. Otherwise it comes from the
+    member's rank, which takes a count for each word of the bitmap, and no entry for each node.
+    """
 
     cdef NodeSet nodes
+    cdef object borrowed
+    cdef Column members
+    cdef Column counts  # of the members before each word
+    cdef Column places  # place + 1, by slot or by rank; empty if the rank is the place
+    cdef int64_t mask
 
     def __cinit__(self, int64_t num_nodes, nodes):
-        cdef Column members = column_of(nodes)
+        self.members, self.borrowed = column_of(nodes), [nodes]
         with nogil:
-            open_set(&self.nodes, num_nodes, members)
+            open_set(&self.nodes, num_nodes, self.members)
 
     def __dealloc__(self):
         close_set(&self.nodes)
@@ -52,74 +61,39 @@ cdef class Selection:
     def __len__(self):
         return self.nodes.members.size
 
+    def find_places(self):
+        """Get ready for `edges_in_rows`. No member may be a repeat."""
+        if self.members.wide:
+            find_places(self, <const int64_t*>self.members.data)
+        else:
+            find_places(self, <const int32_t*>self.members.data)
+
+    cdef Column zeros(self, int64_t size) except *:
+        array = np.zeros(size, self.borrowed[0].dtype)
+        self.borrowed.append(array)
+        return column_of(array)
+
     def edges_in_rows(self, csr, int64_t start, int64_t stop):
-        """A record of each edge from members start..stop to any member. Reads only their rows."""
+        """The `Records` of the edges from members start..stop to any member."""
         cdef Rows rows = rows_of(csr, self.nodes.num_nodes)
-        cdef Column edge_ids = column_of(csr[2]), records
-        cdef IdList found = IdList(NULL, 0, 0)
-        cdef int64_t record, at
+        cdef Column edge_ids = column_of(csr[2])
         if edge_ids.size != rows.indices.size:
             damaged("the edge ids do not match the edges")
-        if bad_span(start, stop, self.nodes.members.size):
+        if not edge_ids.wide == rows.indices.wide == self.members.wide:
+            raise TypeError("the index arrays differ in width")
+        if bad_span(start, stop, self.nodes.members.size) or not (self.mask or self.counts.size):
             raise IndexError(start, stop)
-        try:
-            with nogil:
-                self.find_slots(rows, Span(start, stop), &found)
-            result = np.empty(found.size, csr[2].dtype)
-            records = column_of(result)
-            with nogil:
-                for record in range(found.size // FIELDS):
-                    at = record * FIELDS
-                    if at + FIELDS * EDGE_LOOKAHEAD < found.size:
-                        prefetch_item(edge_ids, found.items[at + FIELDS * EDGE_LOOKAHEAD])
-                    put(records, at + EDGE, item(edge_ids, found.items[at + EDGE]))
-                    put(records, at + OWNER, found.items[at + OWNER])
-                    put(records, at + NEIGHBOR, found.items[at + NEIGHBOR])
-        finally:
-            PyMem_RawFree(found.items)
-        return result
-
-    cdef int find_slots(self, Rows rows, Span share, IdList* found) except -1 nogil:
-        """Append records that have each edge's slot in the CSR in place of its id."""
-        cdef IdList members = self.nodes.members
-        cdef int64_t owner, steps = 0, unread = rows.indices.size
-        cdef Span row
-        for owner in range(share.start, share.stop):
-            next_row(rows, members.items + owner, share.stop - owner, &row, &unread)
-            if row.stop - row.start > HUB_EDGES_PER_MEMBER * members.size:
-                self.bisect_row(rows, row, owner, found)
+        cdef Records found = Records()
+        cdef Span share = Span(start, stop)
+        found.wide = edge_ids.wide
+        with nogil:
+            if found.wide:
+                read_rows(&self.nodes, rows, <const int64_t*>rows.indices.data, share, found)
+                place_records(self, <const int64_t*>edge_ids.data, edge_ids.size, found)
             else:
-                self.filter_row(rows, row, owner, found)
-            tick(&steps, 1 + row.stop - row.start)
-        return 0
-
-    cdef inline int filter_row(
-        self, Rows rows, Span row, int64_t owner, IdList* found
-    ) except -1 nogil:
-        reserve(found, found.size + FIELDS * (row.stop - row.start))
-        cdef NodeSet nodes = self.nodes
-        cdef int64_t* record = found.items + found.size
-        cdef int64_t slot, neighbor
-        for slot in range(row.start, row.stop):
-            neighbor = item(rows.indices, slot)
-            if outside(neighbor, nodes.num_nodes):
-                return damaged("an edge names a node that does not exist")
-            record[EDGE], record[OWNER], record[NEIGHBOR] = slot, owner, neighbor
-            record += FIELDS * contains(&nodes, neighbor)
-        found.size = record - found.items
-        return 0
-
-    cdef int bisect_row(self, Rows rows, Span row, int64_t owner, IdList* found) except -1 nogil:
-        cdef int64_t at, member, slot
-        for at in range(self.nodes.members.size):
-            member = self.nodes.members.items[at]
-            slot = first_slot(rows, row, member)
-            while 0 <= slot < row.stop and item(rows.indices, slot) == member:
-                append(found, slot)
-                append(found, owner)
-                append(found, member)
-                slot += 1
-        return 0
+                read_rows(&self.nodes, rows, <const int32_t*>rows.indices.data, share, found)
+                place_records(self, <const int32_t*>edge_ids.data, edge_ids.size, found)
+        return found
 
     def edges_in_list(self, const index_t[::1] src, const index_t[::1] dst):
         """The ids of the edges among the nodes, ascending. Reads every edge, but needs no sort."""
@@ -140,52 +114,120 @@ cdef class Selection:
         return result[:count] if 2 * count > len(result) else result[:count].copy()
 
 
-cdef order_of_edges(const index_t[::1] records):
-    """The positions of the records by edge id."""
-    cdef int64_t at, size = records.shape[0] // FIELDS
-    cdef Column keys
-    if index_t is int64_t:
-        return np.asarray(records)[EDGE::FIELDS].argsort()
+cdef inline int64_t rank_of(
+    const uint64_t* bits, const index_t* counts, int64_t node
+) noexcept nogil:
+    return counts[node >> 6] + count_bits(bits[node >> 6] & ~(~0ULL << (node & 63)))
+
+
+cdef int find_places(Selection selection, const index_t* members) except -1:
+    cdef const uint64_t* bits = selection.nodes.bits
+    cdef int64_t size = selection.members.size, words = selection.nodes.num_nodes // 64 + 1, at
+    cdef bint falls = False
+    if bits == NULL:
+        selection.mask = mask_for(size, SLOTS_PER_NUMBER, size + 1)
+        selection.places = selection.zeros(selection.mask + 1)
     else:
-        # With the position in its low half, a key can take NumPy's fastest sort.
-        result = np.empty(size, np.int64)
-        keys = column_of(result)
-        for at in range(size):
-            put(keys, at, <int64_t>records[at * FIELDS + EDGE] << 32 | at)
-        result.sort()
-        result &= 0xFFFFFFFF
-        return result
-
-
-def in_id_order(
-    int64_t num_nodes, int64_t num_edges, const index_t[::1] members, const index_t[::1] records
-):
-    """From `edges_in_rows`: the edges' ids, ascending, and both their ends' places in `members`."""
-    cdef const int64_t[::1] order = order_of_edges(records)
-    cdef int64_t size = order.shape[0], count = members.shape[0]
-    cdef int64_t mask = mask_for(count, SLOTS_PER_NUMBER, num_nodes // NODES_PER_HASHED_NUMBER)
-    dtype = f"i{sizeof(index_t)}"
-    result = np.empty((FIELDS, size), dtype)
-    cdef index_t[:, ::1] edges = result
-    # Only members are looked up, so a table with an entry for every node need not be cleared.
-    cdef index_t[::1] table = np.zeros(mask + 1, dtype) if mask else np.empty(num_nodes, dtype)
-    cdef const index_t* record
-    cdef int64_t at, slot, steps = 0
+        for at in range(1, size):
+            falls |= members[at - 1] > members[at]
+        selection.counts = selection.zeros(words)
+        if falls:
+            selection.places = selection.zeros(size)
+    cdef index_t* counts = <index_t*>selection.counts.data
+    cdef index_t* places = <index_t*>selection.places.data
     with nogil:
-        for at in range(count):
-            table[slot_of(members[at], &table[0], mask, &members[0])] = <index_t>(at + 1)
-        for at in range(size):
-            if at + EDGE_LOOKAHEAD < size:
-                prefetch(&records[order[at + EDGE_LOOKAHEAD] * FIELDS])
-                prefetch(&table[0] + records[order[at + EDGE_LOOKAHEAD // 2] * FIELDS + NEIGHBOR])
-            record = &records[order[at] * FIELDS]
-            if outside(record[EDGE], num_edges):
-                damaged("an edge id is out of range")
-            edges[EDGE, at], edges[OWNER, at] = record[EDGE], record[OWNER]
-            slot = slot_of(record[NEIGHBOR], &table[0], mask, &members[0])
-            edges[NEIGHBOR, at] = table[slot] - 1
-            tick(&steps, 1)
-    return result
+        for at in range(1, selection.counts.size):
+            counts[at] = counts[at - 1] + <index_t>count_bits(bits[at - 1])
+        if bits == NULL:
+            for at in range(size):
+                places[slot_of(members[at], places, selection.mask, members)] = <index_t>(at + 1)
+        elif falls:
+            for at in range(size):
+                places[rank_of(bits, counts, members[at])] = <index_t>(at + 1)
+    return 0
+
+
+cdef inline int read_rows(
+    const NodeSet* nodes, Rows rows, const index_t* indices, Span share, Records found
+) except -1 nogil:
+    """Add records that have a slot in place of the edge, and a node for the other end."""
+    cdef const int64_t* members = nodes.members.items
+    cdef const index_t* indptr = <const index_t*>rows.indptr.data
+    cdef int64_t owner, unread = rows.indices.size, steps = 0
+    cdef index_t* records
+    cdef Span row
+    for owner in range(share.start, share.stop):
+        if owner + OFFSET_LOOKAHEAD < share.stop:
+            prefetch(indptr + members[owner + OFFSET_LOOKAHEAD])
+            prefetch(indices + indptr[members[owner + ROW_LOOKAHEAD]])
+            prefetch(indices + indptr[members[owner + ROW_LOOKAHEAD] + 1] - 1)
+        find_row(rows, members[owner], &row, &unread)
+        if row.stop - row.start > HUB_EDGES_PER_MEMBER * nodes.members.size:
+            bisect_row(nodes, rows, indices, row, owner, found)
+        else:
+            records = <index_t*>make_room(found, row.stop - row.start + 1, sizeof(index_t))
+            found.size += filter_row(nodes, indices, row, owner, records)
+        tick(&steps, 1 + row.stop - row.start)
+    return 0
+
+
+cdef inline int64_t filter_row(
+    const NodeSet* nodes, const index_t* indices, Span row, int64_t owner, index_t* records
+) except -1 nogil:
+    """Return how many records count. Every edge is written, which takes no branch."""
+    cdef const uint64_t* bits = nodes.bits
+    cdef int64_t size = 0, num_nodes = nodes.num_nodes, slot, node
+    if bits == NULL:
+        for slot in range(row.start, row.stop):
+            node = node_at(indices, slot, num_nodes)
+            write(records + FIELDS * size, slot, owner, node)
+            size += contains(nodes, node)
+        return size
+    # The same again, since the compiler would leave that test in the loop.
+    for slot in range(row.start, row.stop):
+        node = node_at(indices, slot, num_nodes)
+        write(records + FIELDS * size, slot, owner, node)
+        size += bits[node >> 6] >> (node & 63) & 1
+    return size
+
+
+cdef int bisect_row(
+    const NodeSet* nodes, Rows rows, const index_t* indices, Span row, int64_t owner, Records found
+) except -1 nogil:
+    cdef int64_t at, member, slot
+    for at in range(nodes.members.size):
+        member = nodes.members.items[at]
+        slot = first_slot(rows, row, member)
+        while 0 <= slot < row.stop and indices[slot] == member:
+            write(<index_t*>make_room(found, 1, sizeof(index_t)), slot, owner, member)
+            found.size, slot = found.size + 1, slot + 1
+    return 0
+
+
+cdef int place_records(
+    Selection selection, const index_t* edge_ids, int64_t num_edges, Records found
+) except -1 nogil:
+    """Turn each slot into its edge's id, and each other end into its place."""
+    cdef const index_t* members = <const index_t*>selection.members.data
+    cdef const index_t* counts = <const index_t*>selection.counts.data
+    cdef const index_t* places = <const index_t*>selection.places.data
+    cdef const uint64_t* bits = selection.nodes.bits
+    cdef index_t* record = <index_t*>found.memory.items
+    cdef int64_t size = found.size, steps = 0, at, place
+    for at in range(size):
+        if at + ID_LOOKAHEAD < size:
+            prefetch(edge_ids + record[FIELDS * ID_LOOKAHEAD + EDGE])
+        record[EDGE] = edge_ids[record[EDGE]]
+        if outside(record[EDGE], num_edges):
+            return damaged("an edge id is out of range")
+        if bits == NULL:
+            place = slot_of(record[NEIGHBOR], places, selection.mask, members)
+        else:
+            place = rank_of(bits, counts, record[NEIGHBOR])
+        record[NEIGHBOR] = <index_t>place if places == NULL else places[place] - 1
+        record += FIELDS
+        tick(&steps, 1)
+    return 0
 
 
 def renumber(

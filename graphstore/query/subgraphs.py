@@ -11,7 +11,7 @@ from graphstore.graph.arguments import one_of, whole_number
 from graphstore.graph.internals import layout_if_built, resolve_edges, resolve_nodes, select
 from graphstore.graph.resolve import EdgesLike, NodesLike
 from graphstore.kernels.arrays import Ids
-from graphstore.kernels.induce import Selection, in_id_order, renumber
+from graphstore.kernels.induce import Selection, renumber
 from graphstore.kernels.meet import overlap
 from graphstore.pickles import stable
 from graphstore.query.reach import Direction, begin_search
@@ -43,7 +43,8 @@ class Subgraph:
 
     def __post_init__(self) -> None:
         # The graph gathers its names and attributes by these arrays, later.
-        self.nodes.flags.writeable = self.edges.flags.writeable = False
+        self.nodes.setflags(write=False)
+        self.edges.setflags(write=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(getattr(self, field.name) for field in fields(self))
@@ -65,7 +66,7 @@ def subgraph(g: Graph, nodes: NodesLike) -> Subgraph:
     >>> part.graph.names_of(part.graph.successors("http")), part.nodes.tolist()
     (['tls'], [2, 1])
     """
-    return _induced(g, ascending_if_set(nodes, resolve_nodes(g, nodes)))
+    return _induced(g, ascending_if_set(nodes, resolve_nodes(g, nodes)).copy())
 
 
 def edge_subgraph(g: Graph, edges: EdgesLike, *, keep_nodes: bool = False) -> Subgraph:
@@ -130,23 +131,30 @@ def subgraph_between(g: Graph, sources: NodesLike, targets: NodesLike) -> Subgra
 
 
 def _induced(g: Graph, nodes: Ids) -> Subgraph:
-    nodes = nodes.copy()  # The caller's array could change between the two kernels that read it.
-    selection = Selection(g.num_nodes, nodes)
+    """Take over `nodes`."""
+    num_nodes = g.num_nodes
+    selection = Selection(num_nodes, nodes)
     if len(selection) < len(nodes):
         repeat = first_repeat(nodes)
         raise InputError(
             f"node {quoted(g.names_of([repeat])[0])} (id {repeat}) is listed more than once\n"
             "List each node once: its position becomes its id in the subgraph."
         )
-    if len(nodes) >= _SHARE_FOR_FULL_PASS * g.num_nodes:
+    if len(nodes) >= _SHARE_FOR_FULL_PASS * num_nodes:
         return _cut(g, nodes, selection.edges_in_list(*g.coo()))
     # Either layout has each edge once, so one that is there saves building the other.
     out = layout_if_built(g, "csr")
     into = None if out else layout_if_built(g, "csc")
     rows = out or into or g.csr()
-    shares = split(len(nodes), least=_ROWS_PER_THREAD)
-    found = np.concatenate(thread_map(lambda share: selection.edges_in_rows(rows, *share), shares))
-    edges, owners, others = in_id_order(g.num_nodes, g.num_edges, nodes, found)
+    selection.find_places()
+    if len(nodes) < 2 * _ROWS_PER_THREAD:  # Sharing would take longer than a few rows do.
+        found = selection.edges_in_rows(rows, 0, len(nodes))
+    else:
+        shares = split(len(nodes), least=_ROWS_PER_THREAD)
+        found, *rest = thread_map(lambda share: selection.edges_in_rows(rows, *share), shares)
+        for records in rest:
+            found.take_over(records)
+    edges, owners, others = found.in_id_order(len(rows.indices))
     src, dst = (others, owners) if into else (owners, others)
     return Subgraph(select(g, nodes, edges, src, dst), nodes, edges)
 

@@ -101,7 +101,8 @@ def test_distances_and_paths_equal_scipy(large):
 def test_subgraph_equals_numpy(large, size):
     g, _ = large
     nodes = np.random.default_rng(size).permutation(min(2 * size, N))[:size]
-    assert_is_induced(gs.subgraph(g, nodes), g, nodes)
+    for listed in nodes, np.sort(nodes):  # In the second, a node's rank is its new id.
+        assert_is_induced(gs.subgraph(g, listed), g, listed)
 
 
 @pytest.mark.parametrize("size", [500, 50_000])
