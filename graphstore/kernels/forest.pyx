@@ -13,19 +13,20 @@ from graphstore.kernels.rows cimport check_indptr, node_at
 cdef enum:
     EDGE_LOOKAHEAD = 16
     SAMPLED_EDGES = 2
-    SAMPLED_NODES = 256
+    SAMPLED_TARGETS = 256
+    NODES_PER_BLOCK = 1024
+    ROW_LOOKAHEAD = 8
 
 
 def number_trees(index_t[::1] parents):
     """Replace each parent by its tree's number, in order of smallest node; count the trees."""
-    cdef int64_t node, count = 0
+    cdef int64_t node, count = 0, parent
     with nogil:
         for node in range(parents.shape[0]):
-            if parents[node] == node:
-                parents[node] = <index_t>count
-                count += 1
-            else:
-                parents[node] = parents[parents[node]]
+            # A root finds the new number here. A branch would be mispredicted at every lone node.
+            parent, parents[node] = parents[node], <index_t>count
+            parents[node] = parents[parent]
+            count += parent == node
     return count
 
 
@@ -64,7 +65,9 @@ def unite_rows(out, into, parents):
     """
     join_rows(out[0], out[1], parents, SAMPLED_EDGES, -1)
     flatten(parents)
-    roots, counts = np.unique_counts(parents[::1 + len(parents) // SAMPLED_NODES])
+    # By edges, since in a power-law graph half of the nodes may have none.
+    targets = out[1][::1 + len(out[1]) // SAMPLED_TARGETS]
+    roots, counts = np.unique_counts(parents.take(targets, mode="clip"))
     giant = roots[counts.argmax()] if 2 * counts.max() > counts.sum() else -1
     for indptr, indices, _ in (out, into) if giant >= 0 else (out,):
         join_rows(indptr, indices, parents, len(indices), giant)
@@ -85,12 +88,26 @@ def join_rows(
     int64_t giant,
 ):
     """Join each node that is no child of `giant` to the first `most` nodes in its row."""
-    cdef int64_t n = parents.shape[0], node, slot, stop, steps = 0
+    cdef int64_t n = parents.shape[0], steps = 0, block, count, node, slot, stop, at
+    cdef index_t nodes[NODES_PER_BLOCK]
     with nogil:
         check_indptr(indptr, n, indices.shape[0])
-        for node in range(n):
-            if parents[node] != giant:
+        for block in range((n + NODES_PER_BLOCK - 1) // NODES_PER_BLOCK):
+            # Listing the nodes first takes no branch, and tells which rows to prefetch.
+            count = 0
+            for node in range(block * NODES_PER_BLOCK, min((block + 1) * NODES_PER_BLOCK, n)):
+                nodes[count] = <index_t>node
+                count += (parents[node] != giant) & (indptr[node] < indptr[node + 1])
+            for at in range(count):
+                if at + 2 * ROW_LOOKAHEAD < count:
+                    prefetch(&indices[indptr[nodes[at + 2 * ROW_LOOKAHEAD]]])
+                    slot = indptr[nodes[at + ROW_LOOKAHEAD]]
+                    # The next listed row is not empty, so there is a second slot.
+                    prefetch(&parents[0] + indices[slot])
+                    prefetch(&parents[0] + indices[slot + 1])
+                node = nodes[at]
                 stop = min(indptr[node] + most, indptr[node + 1])
                 for slot in range(indptr[node], stop):
                     join(&parents[0], node, node_at(&indices[0], slot, n))
-                tick(&steps, 1 + stop - indptr[node])
+                tick(&steps, stop - indptr[node])
+            tick(&steps, NODES_PER_BLOCK)

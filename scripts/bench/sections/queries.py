@@ -41,13 +41,15 @@ def _row(
 
 
 BOTH = ("igraph", "rustworkx")
+POWER_LAW = {"R-MAT": SHAPES["R-MAT"]}
 
 ROWS = [
     _row("Topological sort", ACYCLIC, calls.topological_sort(), 5),
     _row("Strong components", SHAPES, calls.components("strong"), 2.5, behind=BOTH),
     _row("Weak components", SHAPES, calls.components("weak"), 6, behind=BOTH),
+    _row("Weak components, power law", POWER_LAW, calls.components("weak"), 8, behind=BOTH),
     _row("Descendants of one node", SHAPES, calls.DESCENDANTS, 3, behind=BOTH),
-    _row("Subgraph on 10% of the nodes", SHAPES, calls.NODE_SUBGRAPH, 2),
+    _row("Subgraph on 10% of the nodes", SHAPES, calls.NODE_SUBGRAPH, 3),
     _row("Edge arrays to sorted CSR", SHAPES, calls.BUILD_CSR, 1.5),
     _row("Topological sort, depth first", ACYCLIC, calls.topological_sort(method="dfs")),
     _row("Generations", ACYCLIC, calls.GENERATIONS, behind=()),
