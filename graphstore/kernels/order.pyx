@@ -1,10 +1,10 @@
-"""Topological orders by Kahn's method or depth first, or a cycle if there is none. O(V + E)."""
+"""Topological orders by Kahn's method or depth first. O(V + E)."""
 
 import numpy as np
 
 from libc.stdint cimport int64_t, uint8_t
 
-from graphstore.kernels.common cimport bad_span, damaged, index_t, prefetch, tick, unlikely
+from graphstore.kernels.common cimport damaged, index_t, prefetch, tick, unlikely
 from graphstore.kernels.rows cimport check_indptr, guess_row, mean_degree, node_at, prefetch_rows
 from graphstore.kernels.sort cimport sort_pairs
 
@@ -233,55 +233,3 @@ cdef int64_t _drop_stale(index_t* stack, int64_t top, uint8_t* state) noexcept n
         if stack[at] >= 0:
             state[stack[at]] = UNSEEN
     return top - bottom
-
-
-def first_cycle(
-    const index_t[::1] indptr, const index_t[::1] indices, const index_t[::1] clear, int64_t budget
-):
-    """The positions in `indices` of a cycle's edges, or None if about `budget` steps find none.
-
-    Depth first, up to the first edge that leads back onto the path. `taken[d]` is the position of
-    the edge that leaves `path[d]`. The nodes in `clear` are known to lie on no cycle. Rows are
-    checked as they are met, so that an early find costs next to nothing.
-    """
-    cdef int64_t n = indptr.shape[0] - 1, depth = 0, steps = 0, root, node, target, at
-    cdef double degree = mean_degree(indptr, indices)
-    cdef uint8_t[::1] state = np.zeros(n, np.uint8)
-    cdef index_t[::1] path, taken
-    path, taken = np.empty((2, n + 1), np.asarray(indptr).dtype)
-    with nogil:
-        for at in range(clear.shape[0]):
-            state[node_at(&clear[0], at, n)] = FINISHED
-        for root in range(n):
-            if state[root] != UNSEEN:
-                continue
-            node, at, state[root] = root, indptr[root], ON_PATH
-            while budget > 0:
-                budget -= 1
-                tick(&steps, 1)
-                if bad_span(at, indptr[node + 1], indices.shape[0]):
-                    damaged("a row lies outside the edges")
-                if at == indptr[node + 1]:
-                    state[node] = FINISHED
-                    if depth == 0:
-                        break
-                    depth -= 1
-                    node, at = path[depth], taken[depth] + 1
-                    continue
-                target = node_at(&indices[0], at, n)
-                if state[target] == FINISHED:
-                    at += 1
-                    continue
-                path[depth], taken[depth] = <index_t>node, <index_t>at
-                depth += 1
-                if state[target] == ON_PATH:
-                    at = depth - 1
-                    while path[at] != target:
-                        at -= 1
-                    with gil:
-                        return np.asarray(taken)[at:depth]
-                guess_row(&indices[0], target, degree)
-                node, at, state[target] = target, indptr[target], ON_PATH
-            if budget <= 0:
-                break
-    return None

@@ -12,7 +12,8 @@ from graphstore.graph.topology import layouts_disagree
 from graphstore.kernels.arrays import Ids
 from graphstore.kernels.cycles import CycleFinder
 from graphstore.kernels.gather import check_ids, take
-from graphstore.kernels.order import all_rise, count_targets, first_cycle, kahn
+from graphstore.kernels.order import all_rise, count_targets, kahn
+from graphstore.kernels.witness import cycle_at, first_cycle
 from graphstore.query.paths import shortest_path
 from graphstore.query.results import Partition, Path
 from graphstore.system.reporting import counted, progress, quoted
@@ -37,31 +38,23 @@ def find_cycle(g: Graph) -> Path | None:
     """
     if sorted_by_id(g):
         return None
-    positions = glance_for_cycle(g)
-    if positions is None:
-        clear, out = peel_sources(g), g.csr()
+    out, slots = layout(g, "csr"), glance_for_cycle(g)
+    if slots is None:
+        clear = peel_sources(g)
         if len(clear) == g.num_nodes:
             return None
-        positions = first_cycle(out.indptr, out.indices, clear, g.num_nodes + 2 * g.num_edges)
-        if positions is None:
+        slots = first_cycle(out, g.num_nodes, clear, g.num_nodes + 2 * g.num_edges)
+        if slots is None:
             raise layouts_disagree()
-    cycle = _tightened(g, positions)
-    check_ids(cycle.edges, g.num_edges)
-    shift = -int(cycle.nodes.argmin())
-    return Path(np.roll(cycle.nodes, shift), np.roll(cycle.edges, shift))
-
-
-def _tightened(g: Graph, positions: Ids) -> Path:
-    """The shortest cycle through the last edge of the one at these positions in the CSR."""
-    out = g.csr()
-    nodes = np.roll(take(out.indices, positions), 1)
-    # Where the way to that edge has no turning, there is no short cut to look for.
-    if (g.out_degrees(nodes[:-1]) == 1).all():
-        return Path(nodes, take(out.edge_ids, positions))
-    way_back = shortest_path(g, nodes[0], nodes[-1])
-    if way_back is None:
-        raise layouts_disagree()
-    return Path(way_back.nodes, np.append(way_back.edges, out.edge_ids[positions[-1]]))
+    nodes, edges, may_be_shorter = cycle_at(out, g.num_nodes, slots)
+    if may_be_shorter:
+        way = shortest_path(g, nodes[0], nodes[-1])
+        if way is None:
+            raise layouts_disagree()
+        nodes, edges = way.nodes, np.concatenate([way.edges, edges[-1:]])
+        check_ids(edges, g.num_edges)
+    first = nodes.argmin()
+    return Path(*(np.concatenate([ids[first:], ids[:first]]) for ids in (nodes, edges)))
 
 
 def simple_cycles(g: Graph, *, max_length: int | None = None) -> Iterator[Path]:
@@ -112,10 +105,9 @@ def sorted_by_id(g: Graph) -> bool:
 
 
 def glance_for_cycle(g: Graph) -> Ids | None:
-    """The CSR positions of a cycle's edges, if a short search meets one, as it mostly does."""
-    out = g.csr()
+    """The CSR slots of a cycle's edges, if a short search meets one, as it mostly does."""
     budget = _GLANCE_STEPS + g.num_edges // _EDGES_PER_GLANCE_STEP
-    return first_cycle(out.indptr, out.indices, np.empty(0, g.index_dtype), budget)
+    return first_cycle(layout(g, "csr"), g.num_nodes, None, budget)
 
 
 def peel_sources(g: Graph, levels: Ids | None = None) -> Ids:

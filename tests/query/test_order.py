@@ -145,6 +145,11 @@ def test_find_cycle_takes_the_short_cut():
     assert gs.find_cycle(from_pairs([*ring, (1, 999)])).nodes.tolist() == [0, 1, 999]
 
 
+@pytest.mark.parametrize(("chord", "nodes"), [((0, 2), [0, 2]), ((0, 3), [0, 1, 2])])
+def test_a_triangle_is_cut_short_only_by_a_chord(chord, nodes):
+    assert gs.find_cycle(from_pairs([(0, 1), (1, 2), (2, 0), chord])).nodes.tolist() == nodes
+
+
 def test_find_cycle_does_not_mistake_ids_for_integer_labels():
     graph = gs.Graph.from_names([10, 20, 30], [20, 30, 20])
     assert graph.names_of(gs.find_cycle(graph).nodes) == ["20", "30"]

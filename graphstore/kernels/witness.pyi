@@ -1,0 +1,6 @@
+from graphstore.kernels.arrays import Ids
+
+def first_cycle(
+    csr: tuple[Ids, ...], num_nodes: int, clear: Ids | None, budget: int
+) -> Ids | None: ...
+def cycle_at(csr: tuple[Ids, ...], num_nodes: int, slots: Ids) -> tuple[Ids, Ids, bool]: ...
