@@ -20,7 +20,6 @@ from graphstore.kernels.nodeset cimport has_bit, set_bit
 from graphstore.kernels.weights cimport (
     WeightedRows,
     edge_at,
-    floats_of,
     neighbor_at,
     prefetch_row,
     weight_of,
@@ -34,8 +33,10 @@ cdef enum:
     MOST_PREFETCHED_EDGES = 32
 
 cdef struct Meeting:
-    const double* others  # the distances of the search from the other end
-    double length         # of the lightest path so far, which passes `node`
+    # These two are of the search from the other end.
+    const double* distances
+    const uint64_t* reached
+    double length  # of the lightest path so far, which passes `node`
     int64_t node
 
 
@@ -49,13 +50,17 @@ cdef inline int64_t unsettled_mask(const uint64_t* settled, int64_t node) noexce
 
 @cython.final
 cdef class Dijkstra:
-    """A search from `start`. With `keep_tree`, it notes each node's parent and edge from there."""
+    """A search from `start`. With `keep_tree`, it notes each node's parent and edge from there.
+
+    `run` gives every node a distance. A meeting may be near, so it gives one only to the `reached`.
+    """
 
     cdef readonly object distances, parents, parent_edges
     cdef object borrowed
     cdef WeightedRows graph
     cdef Frontier frontier
     cdef Column parent_column, edge_column
+    cdef uint64_t* reached
     cdef int64_t start, unread
     cdef bint keep_tree
 
@@ -64,16 +69,22 @@ cdef class Dijkstra:
             raise IndexError(start)
         self.graph = weighted_rows(adjacency, weights, num_nodes)
         self.start, self.unread, self.keep_tree = start, self.graph.edge_ids.size, keep_tree
-        self.distances = np.full(num_nodes, np.inf)
-        self.parents, self.parent_edges = np.empty((2, num_nodes * keep_tree), adjacency[0].dtype)
+        self.distances = np.empty(num_nodes)
+        tree = np.empty((2, num_nodes * keep_tree), adjacency[0].dtype)
+        self.parents, self.parent_edges = tree[0], tree[1]
         self.parent_column, self.edge_column = column_of(self.parents), column_of(self.parent_edges)
-        memory = open_frontier(&self.frontier, floats_of(self.distances, num_nodes), num_nodes)
-        self.borrowed = adjacency, weights, memory
+        reached = np.zeros(num_nodes // 64 + 1, np.uint64)
+        self.reached = <uint64_t*>column_of(reached).data
+        memory = open_frontier(&self.frontier, <double*>column_of(self.distances).data, num_nodes)
+        self.borrowed = adjacency, weights, memory, reached
+        set_bit(self.reached, start)
         add(&self.frontier, start, 0)
 
     def run(self, advance):
         """Find every distance. `advance` is told how many more nodes are settled."""
         cdef Meter meter = meter_for(advance)
+        self.distances.fill(INFINITY)
+        self.distances[self.start] = 0
         with nogil:
             while self.nearest() < INFINITY:
                 self.settle_next(&meter, NULL)
@@ -94,13 +105,18 @@ cdef class Dijkstra:
             node, edge = neighbor_at(&graph, slot), edge_at(&graph, slot)
             mask = unsettled_mask(settled, node)
             distance = nearest.cost + weight_of(&graph, edge & mask)
+            if meeting != NULL and not has_bit(self.reached, node):
+                set_bit(self.reached, node)
+                distances[node] = INFINITY
             if mask & (distance < distances[node & mask]):
                 add(&self.frontier, node, distance)
                 if self.keep_tree:
                     put(self.parent_column, node, nearest.node)
                     put(self.edge_column, node, edge)
-                if meeting != NULL and distance + meeting.others[node] < meeting.length:
-                    meeting.length, meeting.node = distance + meeting.others[node], node
+                if meeting != NULL and has_bit(meeting.reached, node):
+                    distance += meeting.distances[node]
+                    if distance < meeting.length:
+                        meeting.length, meeting.node = distance, node
         return record(meter, STEPS_PER_POP + row.stop - row.start, 1)
 
     cdef inline double nearest(self) noexcept nogil:
@@ -139,8 +155,10 @@ cdef class Dijkstra:
         return <double>self.unread - item(indptr, node + 1) + item(indptr, node)
 
     def way_back(self, int64_t node):
-        """The nodes and the edges from `node`, which was reached, back to the start."""
-        if not self.keep_tree or self.distances[node] == np.inf:
+        """The nodes and the edges from `node`, where a meeting was, back to the start."""
+        if not self.keep_tree or outside(node, self.graph.num_nodes):
+            raise KeyError(node)
+        if not has_bit(self.reached, node) or self.frontier.heap.costs[node] == INFINITY:
             raise KeyError(node)
         cdef int64_t count = 0, step = node, at
         with nogil:
@@ -168,14 +186,14 @@ def lightest_meeting(Dijkstra forward not None, Dijkstra backward not None, adva
     """
     if forward.start == backward.start:
         return forward.start
-    cdef Meeting meeting = Meeting(NULL, INFINITY, -1)
+    cdef Meeting meeting = Meeting(NULL, NULL, INFINITY, -1)
     cdef Meter meter = meter_for(advance)
     with nogil:
         while forward.nearest() + backward.nearest() < meeting.length:
             if forward.unread_after_next() >= backward.unread_after_next():
-                meeting.others = backward.frontier.heap.costs
+                meeting.distances, meeting.reached = backward.frontier.heap.costs, backward.reached
                 forward.settle_next(&meter, &meeting)
             else:
-                meeting.others = forward.frontier.heap.costs
+                meeting.distances, meeting.reached = forward.frontier.heap.costs, forward.reached
                 backward.settle_next(&meter, &meeting)
     return meeting.node if meeting.node >= 0 else None

@@ -4,6 +4,7 @@ import numpy as np
 
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
+from graphstore.kernels.columns cimport Column, column_of, item
 from graphstore.kernels.common cimport bad_span, damaged, index_t, outside, tick
 
 ctypedef fused bits_t:
@@ -28,6 +29,18 @@ def _take(const bits_t[::1] values, const index_t[::1] ids, bits_t[::1] taken):
             if outside(ids[i], values.shape[0]):
                 damaged("an id is out of range")
             taken[i] = values[ids[i]]
+
+
+def add_up(double total, const double[::1] values, ids):
+    """Add `values[ids]` to `total` one by one, in their order."""
+    cdef Column column = column_of(ids)
+    cdef int64_t i
+    with nogil:
+        for i in range(column.size):
+            if outside(item(column, i), values.shape[0]):
+                damaged("an id is out of range")
+            total += values[item(column, i)]
+    return total
 
 
 def check_ids(const index_t[::1] ids, int64_t limit):

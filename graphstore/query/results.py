@@ -12,7 +12,7 @@ from graphstore.graph.once import once
 from graphstore.kernels.arrays import Floats, Ids
 from graphstore.kernels.components import group
 from graphstore.kernels.cycles import BatchField
-from graphstore.kernels.gather import take
+from graphstore.kernels.gather import add_up
 from graphstore.pickles import stable
 from graphstore.system.reporting import counted
 
@@ -139,10 +139,10 @@ def weighed(
     path: Path, node_weights: Floats | None = None, edge_weights: Floats | None = None
 ) -> Path:
     """A new `path`, now with its weight for a length if there are any weights."""
-    pairs = (node_weights, path.nodes), (edge_weights, path.edges)
-    if parts := [take(weights, ids) for weights, ids in pairs if weights is not None]:
-        # One by one from the start, which rounds as `distances` does.
-        vars(path)["_weight"] = float(np.concatenate([[0], *parts]).cumsum()[-1])
+    for weights, ids in (node_weights, path.nodes), (edge_weights, path.edges):
+        if weights is not None:
+            # One by one from the start, which rounds as `distances` does.
+            vars(path)["_weight"] = add_up(vars(path).get("_weight", 0), weights, ids)
     return path
 
 

@@ -221,11 +221,9 @@ BY_NAME = [
     ),
 ]
 
-CYCLES = [
-    ours(lambda g, w: [cycle.nodes for cycle in gs.simple_cycles(g)], _cycles),
-    by_igraph(lambda g, w: g.simple_cycles(), _cycles),
-    by_rustworkx(lambda g, w: list(rustworkx.simple_cycles(g)), _cycles),
-]
+CYCLES = ours(lambda g, w: [cycle.nodes for cycle in gs.simple_cycles(g)], _cycles)
+CYCLES_BY_IGRAPH = by_igraph(lambda g, w: g.simple_cycles(), _cycles)
+CYCLES_BY_RUSTWORKX = by_rustworkx(lambda g, w: list(rustworkx.simple_cycles(g)), _cycles)
 
 SHORT_CYCLES = [
     ours(
@@ -242,6 +240,7 @@ def _shapes(*names: str) -> dict[str, Shape]:
 SEARCHED = _shapes("random", "chain", "grid", "Debian")
 ACYCLIC = _shapes("DAG", "chain", "grid")
 SMALL = {"random, 20k": _simple(at_most(20_000, uniform))}
+COMPLETE = {"complete, 9 nodes": _complete}
 SLOW = {"igraph": ["random"], "rustworkx": ["random"]}
 
 ROWS = [
@@ -251,7 +250,8 @@ ROWS = [
     Row("Critical path", ACYCLIC, CRITICAL_PATH, 10, "DAG"),
     Row("Critical path, unweighted", ACYCLIC, MOST_EDGES, 10, "DAG"),
     Row("Sort by name", {"Debian, condensed": _debian_dag}, BY_NAME, 10),
-    Row("Simple cycles", {"complete, 9 nodes": _complete}, CYCLES),
+    Row("Simple cycles, beside rustworkx", COMPLETE, [CYCLES, CYCLES_BY_RUSTWORKX]),
+    Row("Simple cycles, beside igraph", COMPLETE, [CYCLES, CYCLES_BY_IGRAPH]),
     Row(
         f"Cycles of up to {SHORT_CYCLE} edges",
         {"random, 2k": _simple(at_most(2000, uniform))},
