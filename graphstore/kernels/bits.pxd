@@ -1,9 +1,18 @@
-# The compiler's built-in count is a slow call unless it is told that the processor has one.
+# Counting the bits of a word.
 
 from libc.stdint cimport int64_t, uint64_t
 
-
-cdef inline int64_t count_bits(uint64_t bits) noexcept nogil:
-    bits -= (bits >> 1) & 0x5555555555555555ULL
-    bits = (bits & 0x3333333333333333ULL) + ((bits >> 2) & 0x3333333333333333ULL)
-    return <int64_t>(((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0FULL) * 0x0101010101010101ULL >> 56)
+cdef extern from *:
+    """
+    /* On x86 the built-in is a slow call, unless the build is for newer processors only. */
+    static inline int64_t gs_count_bits(uint64_t word) {
+    #if defined(__x86_64__) && !defined(__POPCNT__)
+        if (__builtin_expect(__builtin_cpu_supports("popcnt") != 0, 1)) {
+            __asm__ volatile("popcnt %0, %0" : "+r"(word) : : "cc");
+            return (int64_t) word;
+        }
+    #endif
+        return __builtin_popcountll(word);
+    }
+    """
+    int64_t count_bits "gs_count_bits"(uint64_t word) noexcept nogil

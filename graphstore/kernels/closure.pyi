@@ -5,7 +5,9 @@ from numpy.typing import NDArray
 
 from graphstore.kernels.arrays import Ids
 
-def sort_condensation(src: Ids, dst: Ids, labels: Ids, count: int) -> tuple[Ids, Ids, Ids, Ids]: ...
+def sort_condensation(
+    src: Ids, dst: Ids, labels: Ids, count: int, with_ids: bool
+) -> tuple[Ids, Ids, Ids, Ids]: ...
 def weigh_ancestors(
     indptr: Ids, sources: Ids, indices: Ids, weights: Ids, advance: Callable[[int], None]
 ) -> Ids: ...

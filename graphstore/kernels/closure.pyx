@@ -15,11 +15,13 @@ from graphstore.kernels.common cimport (
     check_signals,
     damaged,
     index_t,
+    prefetch,
     unlikely,
 )
 from graphstore.kernels.rows cimport node_at
 from graphstore.kernels.sweep cimport (
     BITS,
+    EDGE_LOOKAHEAD,
     WORDS,
     Row,
     Sweep,
@@ -27,13 +29,13 @@ from graphstore.kernels.sweep cimport (
     begin_sweep,
     carry,
     clear,
-    count_bits,
     has_bit,
     merge_bits,
     pop_node,
     push,
     report,
     set_bit,
+    sum_bits,
     sum_lanes,
     swap,
 )
@@ -48,13 +50,18 @@ cdef inline bint is_due(int64_t step) noexcept nogil:
 
 
 def sort_condensation(
-    const index_t[::1] src, const index_t[::1] dst, const index_t[::1] labels, int64_t count
+    const index_t[::1] src,
+    const index_t[::1] dst,
+    const index_t[::1] labels,
+    int64_t count,
+    bint with_ids,
 ):
     """The DAG of the `count` strong components, whose `labels` are a topological order. O(V + E).
 
-    Return `indptr`, and for each edge its source, its target and the lowest id that joins the
-    two. A counting sort keeps each row in order of id, so a repeat shows in `last_source`, the
-    latest component seen to point at each.
+    Return `indptr`, and for each edge its source, its target and, `with_ids`, the lowest id that
+    joins the two. A counting sort keeps each row in order of id, so a repeat shows in
+    `last_source`, the latest component seen to point at each. Spare targets lie past the end, for
+    `push` to read ahead.
     """
     cdef int64_t n = labels.shape[0], m = min(src.shape[0], dst.shape[0]), written = 0
     cdef int64_t source, target, edge, at
@@ -71,22 +78,38 @@ def sort_condensation(
         for source in range(count):
             indptr[source + 1] += indptr[source]
     cdef index_t[::1] sources, targets, ids
-    sources, targets, ids = np.empty((3, indptr[count]), dtype)
+    cdef int64_t size = indptr[count]
+    sources, targets = np.zeros(size + 1, dtype), np.empty(size + EDGE_LOOKAHEAD, dtype)
+    ids = np.empty(size * with_ids, dtype)
+    targets[size:] = 0
     with nogil:
+        # A row's source is noted at its start alone, which spares each edge a far write.
+        for source in range(count):
+            sources[indptr[source]] = <index_t>source
         for edge in range(m):
+            if edge + EDGE_LOOKAHEAD < m:
+                at = indptr[labels[src[edge + EDGE_LOOKAHEAD]]]
+                prefetch(&targets[at])
+                if with_ids:
+                    prefetch(&ids[at])
             source, target = labels[src[edge]], labels[dst[edge]]
             if source != target:
                 at = indptr[source]
-                sources[at], targets[at], ids[at] = <index_t>source, <index_t>target, <index_t>edge
-                indptr[source] += 1
+                indptr[source], targets[at] = <index_t>(at + 1), <index_t>target
+                if with_ids:
+                    ids[at] = <index_t>edge
             if is_due(edge):
                 check_signals()
-        for at in range(sources.shape[0]):
-            source, target = sources[at], targets[at]
-            sources[written], targets[written] = <index_t>source, <index_t>target
-            ids[written] = ids[at]
-            written += last_source[target] != source
-            last_source[target] = <index_t>source
+        source = 0
+        for at in range(size):
+            source, target = max(source, sources[at]), targets[at]
+            # Repeats are rare, so that a branch is cheaper than making each write wait for it.
+            if last_source[target] != source:
+                last_source[target] = sources[written] = <index_t>source
+                targets[written] = <index_t>target
+                if with_ids:
+                    ids[written] = ids[at]
+                written += 1
             if is_due(at):
                 check_signals()
     _find_rows(sources[:written], indptr)
@@ -266,7 +289,7 @@ cdef tuple _widest_first(
 
 
 cdef inline int64_t weigh_bits(const Row* row, int64_t carried) noexcept nogil:
-    return count_bits(row) + has_bit(row, 0) * (carried - 1)
+    return sum_bits(row) + has_bit(row, 0) * (carried - 1)
 
 
 cdef int _sweep_light_nodes(
@@ -332,11 +355,10 @@ def mark_needed(
     cdef index_t[::1] paths = np.arange(n, dtype=dtype), batch = np.empty(BITS, dtype)
     # The batch has `count` successors, and each has a slot in `direct`. Little of it is touched.
     cdef index_t[::1] slots = np.full(n, -1, dtype), successors = np.empty(n, dtype)
-    cdef uint64_t[::1] room = np.empty(n * WORDS, np.uint64)
-    cdef Row* direct = <Row*>&room[0]
     cdef bint needed
     cdef Sweep sweep
-    _memory = begin_sweep(&sweep, n, advance)
+    _memory = begin_sweep(&sweep, 2 * n, advance)
+    cdef Row* direct = sweep.rows + n
     _find_levels(sources, indices, levels, paths)
     with nogil:
         while source > 0:

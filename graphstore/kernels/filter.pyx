@@ -9,14 +9,8 @@ import numpy as np
 
 from libc.stdint cimport int64_t, uint32_t
 
+from graphstore.kernels.bits cimport count_bits
 from graphstore.kernels.common cimport damaged, index_t, outside
-
-
-cdef inline uint32_t count_bits(uint32_t bits) noexcept nogil:
-    """The built-in is a slow call unless the compiler is told that the processor has it."""
-    bits -= (bits >> 1) & 0x55555555u
-    bits = (bits & 0x33333333u) + ((bits >> 2) & 0x33333333u)
-    return <uint32_t>(((bits + (bits >> 4)) & 0x0F0F0F0Fu) * 0x01010101u) >> 24
 
 
 def pack_bits(mask):

@@ -7,7 +7,8 @@ from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcmp
 
-from graphstore.kernels.common cimport STEPS_BETWEEN_SIGNAL_CHECKS, check_signals, index_t
+from graphstore.kernels.bits cimport count_bits
+from graphstore.kernels.common cimport STEPS_BETWEEN_SIGNAL_CHECKS, check_signals, index_t, prefetch
 
 cdef extern from *:
     """
@@ -21,6 +22,8 @@ cdef enum:
     WORDS = 8  # to a node in a sweep, which is one cache line
     PAIRS = WORDS // 2
     BITS = 64 * WORDS
+    EDGE_LOOKAHEAD = 16
+    HUGE_PAGE = 1 << 21  # bytes
 
 cdef union Row:
     uint64_t words[WORDS]
@@ -39,9 +42,13 @@ cdef inline object begin_sweep(Sweep* sweep, int64_t size, advance):
     """Set up a sweep of `size` nodes, and return its memory for the caller to hold."""
     import numpy as np
 
-    memory = np.zeros((size + 1) * WORDS + size // 64 + 1, np.uint64)
+    # No row spans two cache lines. Many rows take whole huge pages, which NumPy asks for in so
+    # large an array: faults in small ones took a quarter of the time.
+    cdef size_t used = (size * WORDS + size // 64 + 1) * sizeof(uint64_t)
+    cdef size_t unit = HUGE_PAGE if 2 * used >= HUGE_PAGE else sizeof(Row)
+    memory = np.zeros(((used + unit - 1) // unit + 1) * unit, np.uint8)
     cdef size_t start = memory.ctypes.data
-    sweep.rows = <Row*>(start + -start % sizeof(Row))  # so that no row spans two cache lines
+    sweep.rows = <Row*>(start + -start % unit)
     sweep.waiting = <uint64_t*>(sweep.rows + size)
     sweep.first, sweep.last, sweep.size, sweep.steps, sweep.reported = size, -1, size, 0, 0
     sweep.advance = <PyObject*>advance
@@ -106,7 +113,10 @@ cdef inline int report(Sweep* sweep, int64_t more, int64_t done) except -1 nogil
 cdef inline void push(
     Sweep* sweep, const index_t* targets, int64_t count, const Row* row, bint in_lanes
 ) noexcept nogil:
-    """Merge `row` into those of the last visited node's successors, and make them wait."""
+    """Merge `row` into those of the last visited node's successors, and make them wait.
+
+    It reads `EDGE_LOOKAHEAD` targets further, which in a wide sweep are those of the next nodes.
+    """
     cdef Row* rows = sweep.rows
     cdef uint64_t* waiting = sweep.waiting
     cdef int64_t last = sweep.last, target, at
@@ -114,6 +124,7 @@ cdef inline void push(
     clear(&held)
     merge_bits(&held, row)
     for at in range(count):
+        prefetch(rows + targets[at + EDGE_LOOKAHEAD])
         target = targets[at]
         waiting[target >> 6] |= <uint64_t>1 << (target & 63)
         last = max(last, target)
@@ -156,19 +167,12 @@ cdef inline void merge_lanes(Row* into, const Row* row) noexcept nogil:
         into.lanes[lane] = max(into.lanes[lane], row.lanes[lane])
 
 
-cdef inline int64_t count_bits(const Row* row) noexcept nogil:
-    """By sums of 2, 4, 8 and 16 bits: not every x86 processor has an instruction for it."""
-    cdef Row sums
-    cdef Pair bits
-    cdef int pair
-    clear(&sums)
-    for pair in range(PAIRS):
-        bits = row.pairs[pair] - (row.pairs[pair] >> 1 & 0x5555555555555555ULL)
-        bits = (bits & 0x3333333333333333ULL) + (bits >> 2 & 0x3333333333333333ULL)
-        sums.pairs[0] += (bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0FULL
-    cdef uint64_t total = sums.words[0] + sums.words[1]
-    total = (total & 0x00FF00FF00FF00FFULL) + (total >> 8 & 0x00FF00FF00FF00FFULL)
-    return <int64_t>(total * 0x0001000100010001ULL >> 48)
+cdef inline int64_t sum_bits(const Row* row) noexcept nogil:
+    cdef int64_t total = 0
+    cdef int word
+    for word in range(WORDS):
+        total += count_bits(row.words[word])
+    return total
 
 
 cdef inline int64_t sum_lanes(const Row* row) noexcept nogil:

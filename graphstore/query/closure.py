@@ -37,7 +37,7 @@ def transitive_reduction(g: Graph, *, allow_cycles: bool = False) -> Subgraph:
     if is_cyclic and not allow_cycles:
         raise cycle_error(g, "reduce the graph", "allow_cycles=True to keep the edges on cycles")
     with progress("Reducing the graph", len(parts)) as advance:
-        dag = kernels.sort_condensation(*g.coo(), parts.labels, len(parts))
+        dag = kernels.sort_condensation(*g.coo(), parts.labels, len(parts), with_ids=True)
         kept = _inner_edges(g, parts) if is_cyclic else np.zeros(g.num_edges, np.bool_)
         kernels.mark_needed(*dag, kept.view(np.uint8), advance)
     nodes = np.arange(g.num_nodes, dtype=g.index_dtype)
@@ -74,8 +74,8 @@ def ancestor_counts(g: Graph) -> Ids:
 def _count_ancestors(g: Graph, label: str) -> Ids:
     parts = _sorted_components(g)
     with progress(label, 2 * len(parts)) as advance:  # the kernel passes each component twice
-        indptr, src, dst, _ = kernels.sort_condensation(*g.coo(), parts.labels, len(parts))
-        totals = kernels.weigh_ancestors(indptr, src, dst, parts.sizes.copy(), advance)
+        dag = kernels.sort_condensation(*g.coo(), parts.labels, len(parts), with_ids=False)
+        totals = kernels.weigh_ancestors(*dag[:3], parts.sizes.copy(), advance)
         return take(totals - 1, parts.labels)
 
 
