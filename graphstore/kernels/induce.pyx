@@ -33,6 +33,7 @@ cdef enum:
     ID_LOOKAHEAD = 64
     ROW_LOOKAHEAD = 32
     OFFSET_LOOKAHEAD = 96
+    MOST_RECORDS_AT_FIRST = 1 << 20
 
 
 @cython.final
@@ -80,7 +81,7 @@ cdef class Selection:
         if edge_ids.size != rows.indices.size:
             damaged("the edge ids do not match the edges")
         if not edge_ids.wide == rows.indices.wide == self.members.wide:
-            raise TypeError("the index arrays differ in width")
+            damaged("the index arrays differ in width")
         if bad_span(start, stop, self.nodes.members.size) or not (self.mask or self.counts.size):
             raise IndexError(start, stop)
         cdef Records found = Records()
@@ -156,6 +157,10 @@ cdef inline int read_rows(
     cdef int64_t owner, unread = rows.indices.size, steps = 0
     cdef index_t* records
     cdef Span row
+    # Room for twice what random nodes would have. Growing step by step leaves holes in the heap.
+    cdef double n = max(nodes.num_nodes, 1)
+    cdef double expected = unread * (nodes.members.size / n) * ((share.stop - share.start) / n)
+    make_room(found, min(2 * <int64_t>expected, MOST_RECORDS_AT_FIRST) + 1, sizeof(index_t))
     for owner in range(share.start, share.stop):
         if owner + OFFSET_LOOKAHEAD < share.stop:
             prefetch(indptr + members[owner + OFFSET_LOOKAHEAD])

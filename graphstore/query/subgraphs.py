@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from graphstore.errors import InputError
-from graphstore.graph import Graph
+from graphstore.graph import Adjacency, Graph
 from graphstore.graph.arguments import one_of, whole_number
 from graphstore.graph.internals import layout_if_built, resolve_edges, resolve_nodes, select
 from graphstore.graph.resolve import EdgesLike, NodesLike
 from graphstore.kernels.arrays import Ids
 from graphstore.kernels.induce import Selection, renumber
 from graphstore.kernels.meet import overlap
+from graphstore.kernels.records import Records
 from graphstore.pickles import stable
 from graphstore.query.reach import Direction, begin_search
 from graphstore.system.reporting import counted, quoted
@@ -146,17 +147,22 @@ def _induced(g: Graph, nodes: Ids) -> Subgraph:
     out = layout_if_built(g, "csr")
     into = None if out else layout_if_built(g, "csc")
     rows = out or into or g.csr()
-    selection.find_places()
-    if len(nodes) < 2 * _ROWS_PER_THREAD:  # Sharing would take longer than a few rows do.
-        found = selection.edges_in_rows(rows, 0, len(nodes))
-    else:
-        shares = split(len(nodes), least=_ROWS_PER_THREAD)
-        found, *rest = thread_map(lambda share: selection.edges_in_rows(rows, *share), shares)
-        for records in rest:
-            found.take_over(records)
+    found = _edges_in_rows(selection, rows)
+    del selection  # The result takes its memory.
     edges, owners, others = found.in_id_order(len(rows.indices))
     src, dst = (others, owners) if into else (owners, others)
     return Subgraph(select(g, nodes, edges, src, dst), nodes, edges)
+
+
+def _edges_in_rows(selection: Selection, rows: Adjacency) -> Records:
+    selection.find_places()
+    if len(selection) < 2 * _ROWS_PER_THREAD:  # Sharing would take longer than a few rows do.
+        return selection.edges_in_rows(rows, 0, len(selection))
+    shares = split(len(selection), least=_ROWS_PER_THREAD)
+    found, *rest = thread_map(lambda share: selection.edges_in_rows(rows, *share), shares)
+    for records in rest:
+        found.take_over(records)
+    return found
 
 
 def _cut(g: Graph, first_nodes: Ids, edges: Ids) -> Subgraph:
