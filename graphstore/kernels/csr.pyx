@@ -32,7 +32,8 @@ EDGES_PER_BUCKET = 1 << 13
 # More write streams than this thrash the TLB.
 MOST_BUCKETS = 1 << 10
 EDGES_PER_THREAD = 1 << 17
-ROWS_PER_THREAD = 1 << 17
+# Each thread of the counting sort reads every edge, so a second one gains little.
+ROWS_PER_THREAD = 1 << 20
 
 
 def build_csr(rows, columns, num_nodes):
@@ -198,19 +199,34 @@ def sort_buckets(
     cdef int column_bits = max(int(num_nodes - 1).bit_length(), 1)
     largest = np.diff(bounds[first:last + 1]).max(initial=0)
     cdef index_t[::1] spare = np.empty(largest * FIELDS, f"i{sizeof(index_t)}")
-    cdef int64_t bucket, size, steps = 0
+    cdef int64_t bucket, size, low, high, steps = 0
     cdef index_t* records
     with nogil:
         for bucket in range(first, last):
             size = bounds[bucket + 1] - bounds[bucket]
             records = &dealt[bounds[bucket] * FIELDS]
-            records = sort_by_column(records, &spare[0], size, column_bits)
+            low, high = bucket << shift, min((bucket + 1) << shift, num_nodes)
+            if size > high - low or shares_a_row(records, size, low, high, &indptr[0]):
+                records = sort_by_column(records, &spare[0], size, column_bits)
             place_rows(
-                records, size, bounds[bucket],
-                bucket << shift, min((bucket + 1) << shift, num_nodes),
-                &indptr[0], &indices[0], &edge_ids[0],
+                records, size, bounds[bucket], low, high, &indptr[0], &indices[0], &edge_ids[0]
             )
             tick(&steps, size)
+
+
+cdef bint shares_a_row(
+    const index_t* records, int64_t size, int64_t first_row, int64_t last_row, index_t* marks
+) noexcept nogil:
+    """Whether any two edges do. In a chain, or among a tree's in-edges, no row needs sorting."""
+    cdef int64_t i
+    if size < 2:
+        return False
+    memset(marks + first_row, 0, (last_row - first_row) * sizeof(index_t))
+    for i in range(size):
+        if marks[records[i * FIELDS + ROW]]:
+            return True
+        marks[records[i * FIELDS + ROW]] = True
+    return False
 
 
 cdef index_t* sort_by_column(

@@ -9,6 +9,10 @@ def edges(shape, rng, n, m):
     rows, columns = rng.integers(n, size=(2, m))
     if shape == "hub":
         rows[rng.random(m) < 0.9] = n - 1
+    if shape == "one a row":
+        rows = rng.permutation(m)
+        rows[-1] = rows[0]  # but for one, whose bucket alone needs sorting
+        columns[0], columns[-1] = 1, 0
     order = {
         "sorted": np.lexsort((columns, rows)),
         "by row": np.argsort(rows),
@@ -32,9 +36,10 @@ def test_equals_a_plain_sort(shape, dtype, n, m):
 
 @pytest.mark.parametrize("threads", ["1", "2"])
 @pytest.mark.parametrize("sort", [sort_by_counting, sort_in_buckets])
-@pytest.mark.parametrize("shape", ["random", "hub"])
+@pytest.mark.parametrize("shape", ["random", "hub", "one a row"])
 def test_either_method_sorts_any_edges(sort, shape, threads, monkeypatch):
     monkeypatch.setenv("GRAPHSTORE_THREADS", threads)
+    monkeypatch.setattr("graphstore.kernels.csr.ROWS_PER_THREAD", 1 << 17)
     n = m = 300_000
     rows, columns = edges(shape, np.random.default_rng(0), n, m)
     indptr, indices, edge_ids = np.full(n + 1, m), np.empty(m, int), np.empty(m, int)
