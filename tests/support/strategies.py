@@ -2,6 +2,7 @@
 
 import atexit
 import functools
+import os
 import shutil
 import tempfile
 
@@ -14,7 +15,9 @@ import graphstore as gs
 
 @functools.cache
 def _store():
-    folder = tempfile.mkdtemp(prefix="graphstore-tests-")
+    folder = tempfile.mkdtemp(
+        prefix="graphstore-tests-", dir=os.environ.get("PYTEST_DEBUG_TEMPROOT")
+    )
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return gs.Store(folder)
 
