@@ -191,7 +191,7 @@ def build(
 
 def summarise(flow: Graph) -> dict[str, Any]:
     """Operators are counted in every scope, but the weights of a function only once."""
-    import pyarrow.compute as pc  # Slow to import, and every load imports this module.
+    import pyarrow.compute as pc  # Slow to import.
 
     structure = values.structure_of(flow)
     counts = compare.operator_counts(flow, np.arange(flow.num_nodes))

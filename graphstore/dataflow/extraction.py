@@ -77,9 +77,8 @@ def extract(
             "Pass either nodes= (--group), or inputs and outputs (--from and --to)."
         )
     for value in given:
-        if structure.kinds[find_port(structure, value, home).node] == Kind.CONSTANT and (
-            value not in ends.inputs
-        ):
+        kind = structure.kinds[find_port(structure, value, home).node]
+        if kind == Kind.CONSTANT and value not in ends.inputs:
             raise InputError(
                 f"{quoted(value)} is a constant, whose values settle its type\n"
                 "Leave it out of types= (--type)."

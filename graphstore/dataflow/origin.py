@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from importlib import import_module
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,19 +72,17 @@ class Origin:
 
 
 def origin_of(parts: Parts, structure: Structure) -> Origin:
-    for blob, module in _READERS.items():
-        if blob in parts.blobs:
-            found: Origin = import_module(module).origin_of(parts, structure)
-            return found
-    return Origin(parts, structure)
+    module = _module_for(parts, _READERS)
+    return (module.origin_of if module else Origin)(parts, structure)
 
 
 def dialect_of(parts: Parts, structure: Structure) -> Dialect:
-    for blob, module in _DIALECTS.items():
-        if blob in parts.blobs:
-            found: Dialect = import_module(module).dialect_of(parts, structure)
-            return found
-    return plain_dialect(parts, structure)
+    module = _module_for(parts, _DIALECTS)
+    return (module.dialect_of if module else plain_dialect)(parts, structure)
+
+
+def _module_for(parts: Parts, modules: Mapping[str, str]) -> ModuleType | None:
+    return next((import_module(modules[blob]) for blob in modules if blob in parts.blobs), None)
 
 
 def plain_dialect(parts: Parts, structure: Structure) -> Dialect:

@@ -121,7 +121,7 @@ def _ports_of(structure: Structure, node: int, op: Op) -> dict[Slot, Port]:
 
 
 def _variables(structure: Structure) -> list[list[Port]]:
-    import pyarrow.compute as pc  # Slow to import, and every load imports this module.
+    import pyarrow.compute as pc  # Slow to import.
 
     by_type = pc.is_in(structure.field("type"), value_set=text_array(VARIABLE_TYPES))
     by_rule = pc.is_in(structure.field("rule"), value_set=text_array(["variable"]))

@@ -43,7 +43,7 @@ def is_operator(flow: Graph) -> NDArray[np.bool_]:
 
 def is_constant(structure: Structure) -> NDArray[np.bool_]:
     """Of the constants and the `Constant` operators."""
-    import pyarrow.compute as pc  # Slow to import, and every load imports this module.
+    import pyarrow.compute as pc  # Slow to import.
 
     is_typed_so = to_numpy(pc.equal(structure.field("type"), text_array([CONSTANT_TYPE])[0]))
     reads_nothing = np.diff(to_numpy(structure.field("inputs").offsets)) == 0

@@ -19,6 +19,7 @@ from numpy.typing import DTypeLike, NDArray
 from graphstore.errors import StoreError
 from graphstore.objects.folder import ObjectFolder
 from graphstore.system.owners import make_shared_folder
+from graphstore.system.pages import fill
 
 
 @contextmanager
@@ -114,11 +115,8 @@ class TableWriter:
 
 def read_into(file: FileIO, position: int, values: NDArray[Any]) -> None:
     """Fill a contiguous array from a position in bytes."""
-    rest = values.reshape(-1).view(np.uint8).data
-    while rest:
-        if not (size := os.preadv(file.fileno(), [rest], position)):
-            raise OSError("a scratch file was cut short")
-        rest, position = rest[size:], position + size
+    if not fill(file, values.reshape(-1).view(np.uint8).data, position):
+        raise OSError("a scratch file was cut short")
 
 
 def _raw(data: NDArray[Any] | pa.Buffer) -> Any:

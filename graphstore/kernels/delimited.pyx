@@ -8,8 +8,7 @@ O(bytes). Positions have 32 bits, so the caller gives a block of whole lines at 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
-cdef extern from *:
-    int __builtin_ctzll(unsigned long long) nogil
+from graphstore.kernels.bits cimport lowest_bit
 
 cdef enum:
     LF = 10
@@ -42,7 +41,7 @@ def find_marks(const uint8_t[::1] text, uint8_t separator, int32_t[::1] marks):
         while start + 64 <= size:
             bits = marks_in(&text[start], separator)
             while bits:
-                marks[count] = start + __builtin_ctzll(bits)
+                marks[count] = start + lowest_bit(bits)
                 count += 1
                 bits &= bits - 1
             start += 64

@@ -10,6 +10,7 @@ import numpy as np
 from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from graphstore.kernels.bits cimport lowest_bit
 from graphstore.kernels.columns cimport Column, Rows, Span, column_of, find_row, item, put, rows_of
 from graphstore.kernels.common cimport damaged, outside, tick
 from graphstore.kernels.labels cimport Label, Labels, read_label, view_labels
@@ -21,14 +22,11 @@ cdef extern from *:
     """
     #if defined(__GNUC__)
     #define gs_bit_length(word) (64 - __builtin_clzll(word))
-    #define gs_lowest_bit(word) __builtin_ctzll(word)
     #else
     static int gs_bit_length(uint64_t word) { return word ? 1 + gs_bit_length(word >> 1) : 0; }
-    static int gs_lowest_bit(uint64_t word) { return gs_bit_length(word & (0 - word)) - 1; }
     #endif
     """
     int bit_length "gs_bit_length"(uint64_t nonzero) noexcept nogil
-    int lowest_bit "gs_lowest_bit"(uint64_t nonzero) noexcept nogil
 
 cdef enum:
     # A key is 7 bytes of a name, then how many it has left, up to 8: a prefix sorts first.

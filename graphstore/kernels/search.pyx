@@ -10,6 +10,7 @@ cimport cython
 from cpython.mem cimport PyMem_RawFree
 from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint64_t
 
+from graphstore.kernels.bits cimport lowest_bit
 from graphstore.kernels.common cimport (
     bad_span, damaged, index_t, outside, prefetch, tick, unlikely
 )
@@ -28,20 +29,6 @@ from graphstore.kernels.scan cimport id_direction, scan_by_id
 import numpy as np
 
 cdef object empty = np.empty
-
-cdef extern from *:
-    """
-    #if defined(__GNUC__)
-    #define gs_lowest_bit(word) __builtin_ctzll(word)
-    #else
-    static int gs_lowest_bit(uint64_t word) {
-        int bit = 0;
-        while (!(word >> bit & 1)) bit++;
-        return bit;
-    }
-    #endif
-    """
-    int lowest_bit "gs_lowest_bit"(uint64_t word) noexcept nogil
 
 cdef enum:
     # A pull visits every unseen node, so it is weighed only for a frontier of this share of them.

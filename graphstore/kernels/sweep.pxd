@@ -7,7 +7,7 @@ from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcmp
 
-from graphstore.kernels.bits cimport count_bits
+from graphstore.kernels.bits cimport count_bits, lowest_bit
 from graphstore.kernels.common cimport STEPS_BETWEEN_SIGNAL_CHECKS, check_signals, index_t, prefetch
 
 cdef extern from *:
@@ -16,7 +16,6 @@ cdef extern from *:
     """
     # Two words in one register. Left to itself, the compiler takes a row's words one by one.
     ctypedef uint64_t Pair "gs_pair"
-    int lowest_bit "__builtin_ctzll"(uint64_t word) noexcept nogil
 
 cdef enum:
     WORDS = 8  # to a node in a sweep, which is one cache line

@@ -20,14 +20,15 @@ def read_whole(file: BinaryIO, size: int) -> bytes:
     with content.getbuffer() as view:
         _ask_for_huge_pages(view)
         shares = split(size, least=_BYTES_PER_THREAD)
-        filled = thread_map(lambda share: _fill(file, view[slice(*share)], share[0]), shares)
+        filled = thread_map(lambda share: fill(file, view[slice(*share)], share[0]), shares)
     if all(filled) and not os.pread(file.fileno(), 1, size):
         return content.getvalue()
     del content
     return file.read()  # Its size has changed.
 
 
-def _fill(file: BinaryIO, view: memoryview, position: int) -> bool:
+def fill(file: BinaryIO, view: memoryview, position: int) -> bool:
+    """Read into all of `view`, and release it. False if the file ends first."""
     with view:
         done = 0
         while done < len(view):

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from graphstore.dataflow.origin import Origin
     from graphstore.dataflow.structure import Structure
 
+SKELETON = "onnx"
+# Before it, every initializer is listed among the inputs, and yet a caller cannot replace it.
+FIRST_IR_WITH_PLAIN_INITIALIZERS = 4
+
 
 def read(source: Source, options: ReadOptions) -> Graph:
     require("onnx", "reading an ONNX model")

@@ -8,14 +8,13 @@ from graphstore.dataflow.extraction import enclosing_owners
 from graphstore.dataflow.ops import Body
 from graphstore.dataflow.structure import Structure
 from graphstore.errors import InputError
+from graphstore.formats.onnx import FIRST_IR_WITH_PLAIN_INITIALIZERS
 from graphstore.formats.onnx.index import Index, text
 from graphstore.formats.onnx.place import Place, lacks_rank, value_info
 from graphstore.formats.onnx.tensors import parse_skeleton
 from graphstore.formats.onnx.value_types import declared_types
 from graphstore.graph.parts import Parts
 from graphstore.system.reporting import quoted, warn
-
-FIRST_IR_WITH_PLAIN_INITIALIZERS = 4
 
 Types = Mapping[str, TypeProto]
 

@@ -16,11 +16,10 @@ from graphstore.dataflow.extraction import enclosing_owners
 from graphstore.dataflow.origin import Dialect, origin_of, plain_dialect
 from graphstore.dataflow.structure import Kind, Structure, stored_data
 from graphstore.errors import MissingPackageError
+from graphstore.formats.onnx import FIRST_IR_WITH_PLAIN_INITIALIZERS, SKELETON
 from graphstore.graph.attributes import Columns
 from graphstore.graph.parts import Parts
 
-_SKELETON = "onnx"
-_FIRST_IR_WITH_DEFAULTS = 4
 # The numbers of fields in onnx.proto.
 _MODEL_FUNCTIONS = 25
 _NAME, _FUNCTION_OPSETS, _FUNCTION_DEFAULTS = 1, 9, 11
@@ -51,7 +50,8 @@ def dialect_of(parts: Parts, structure: Structure) -> Dialect:
             for name, digest in functions.hidden_defaults(function, calls[number]):
                 facts[f"default of {name}"][scope.owner] = digest
         ir_version = json.loads(parts.metadata)["ir_version"]
-        dialect = Dialect(opsets, scope_opsets, facts, ir_version >= _FIRST_IR_WITH_DEFAULTS, False)
+        has_defaults = ir_version >= FIRST_IR_WITH_PLAIN_INITIALIZERS
+        dialect = Dialect(opsets, scope_opsets, facts, has_defaults, orders_bodies=False)
         return dialect if enclosing_owners(parts) is None else _of_cut(parts, structure, dialect)
 
 
@@ -68,7 +68,7 @@ def _of_cut(parts: Parts, structure: Structure, dialect: Dialect) -> Dialect:
     except MissingPackageError:
         # Then only cuts from the same place in the same model are known to mean the same.
         digest = blake3(repr(enclosing_owners(parts)).encode())
-        digest.update(parts.blobs[_SKELETON].numpy().data)
+        digest.update(parts.blobs[SKELETON].numpy().data)
         first = structure.of_kind(0, Kind.OUTPUT)[:1].tolist()
         origin = dict.fromkeys(first, digest.hexdigest(16))
         return dialect._replace(facts={**dialect.facts, "cut from": origin})
@@ -77,7 +77,7 @@ def _of_cut(parts: Parts, structure: Structure, dialect: Dialect) -> Dialect:
 class _Functions:
     def __init__(self, blobs: Columns) -> None:
         self._blobs = blobs
-        model = _parse(blobs[_SKELETON].numpy().tobytes() if blobs else b"")
+        model = _parse(blobs[SKELETON].numpy().tobytes() if blobs else b"")
         self._texts: list[bytes] = model[_MODEL_FUNCTIONS]
         self._messages = list(map(_parse, self._texts))
         self._digests: dict[tuple[int, str], str] = {}

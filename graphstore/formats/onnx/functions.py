@@ -7,7 +7,7 @@ from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProt
 from graphstore.dataflow.expand import Namer
 from graphstore.dataflow.group import Group, Grouping
 from graphstore.dataflow.structure import Kind, Structure
-from graphstore.formats.onnx.cut import FIRST_IR_WITH_PLAIN_INITIALIZERS
+from graphstore.formats.onnx import FIRST_IR_WITH_PLAIN_INITIALIZERS
 from graphstore.formats.onnx.index import Index, add_name, graphs_of, name_of, nodes_within, text
 from graphstore.formats.onnx.order import rename_hidden
 from graphstore.system.reporting import warn

@@ -16,6 +16,7 @@ from graphstore.dataflow.group import Grouping
 from graphstore.dataflow.origin import Dialect, Origin
 from graphstore.dataflow.structure import Kind, Node, stored_data
 from graphstore.errors import InputError
+from graphstore.formats.onnx import SKELETON
 from graphstore.formats.onnx.cut import cut_model, model_of
 from graphstore.formats.onnx.dialect import digest_with_weights
 from graphstore.formats.onnx.external import reference_of
@@ -24,7 +25,7 @@ from graphstore.formats.onnx.index import STANDARD_DOMAINS, Initializer, graphs_
 from graphstore.formats.onnx.order import rename_hidden, sort_model
 from graphstore.formats.onnx.place import Place
 from graphstore.formats.onnx.reader import describe_model, opsets_of, plain_attributes
-from graphstore.formats.onnx.tensors import SKELETON, Weights, bytes_of, restore
+from graphstore.formats.onnx.tensors import Weights, bytes_of, restore
 from graphstore.formats.onnx.value_types import parse_type, type_text
 from graphstore.graph.internals import parts_of
 from graphstore.graph.once import once

@@ -22,6 +22,7 @@ from onnx import (
 from graphstore.dataflow.extraction import owners_of
 from graphstore.dataflow.structure import Structure
 from graphstore.errors import InputError
+from graphstore.formats.onnx import SKELETON
 from graphstore.formats.onnx.index import (
     STANDARD_DOMAINS,
     Block,
@@ -32,7 +33,7 @@ from graphstore.formats.onnx.index import (
     text,
 )
 from graphstore.formats.onnx.order import sort_model
-from graphstore.formats.onnx.tensors import SKELETON, parse_skeleton, restore_if_small
+from graphstore.formats.onnx.tensors import parse_skeleton, restore_if_small
 from graphstore.formats.onnx.value_types import block_types, declared_types
 from graphstore.graph.column import Column
 from graphstore.graph.once import once

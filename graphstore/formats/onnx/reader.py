@@ -13,11 +13,12 @@ from graphstore.dataflow.ops import Body, Op
 from graphstore.dataflow.ops import Source as Origin
 from graphstore.errors import InputError
 from graphstore.formats.base.source import Source
+from graphstore.formats.onnx import SKELETON
 from graphstore.formats.onnx.codec import decode, not_a_model
 from graphstore.formats.onnx.external import ExternalReader
 from graphstore.formats.onnx.index import STANDARD_DOMAINS, Block, Index, graphs_of, name_of, text
 from graphstore.formats.onnx.order import innermost_first
-from graphstore.formats.onnx.tensors import SKELETON, Weights, blob_of
+from graphstore.formats.onnx.tensors import Weights, blob_of
 from graphstore.formats.onnx.value_types import block_types, type_text
 from graphstore.system.reporting import counted, progress, quoted, warn
 

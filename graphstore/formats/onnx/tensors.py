@@ -12,13 +12,13 @@ from blake3 import blake3
 from onnx import ModelProto, TensorProto, numpy_helper
 
 from graphstore.dataflow.extraction import SMALLEST_WEIGHT
+from graphstore.formats.onnx import SKELETON
 from graphstore.formats.onnx.external import ExternalReader, raw_length, reference_of
 from graphstore.formats.onnx.index import Initializer, dense_parts
 from graphstore.formats.onnx.value_types import tensor_type_text
 from graphstore.graph.attributes import Columns
 from graphstore.graph.column import Column
 
-SKELETON = "onnx"
 # The blob is the raw_data; or the bytes from an external file; or the whole TensorProto.
 RAW, EXTERNAL, PROTO = MARKS = "graphstore:raw", "graphstore:external", "graphstore:proto"
 

@@ -18,13 +18,14 @@ from graphstore.formats.base.source import (
     replacing,
     split_name,
 )
+from graphstore.formats.onnx import SKELETON
 from graphstore.formats.onnx.codec import encode
 from graphstore.formats.onnx.cut import model_of
 from graphstore.formats.onnx.external import reference_of, write_external
 from graphstore.formats.onnx.index import Index, text
 from graphstore.formats.onnx.movable import movable_tensors
 from graphstore.formats.onnx.order import rename_hidden, sort_model
-from graphstore.formats.onnx.tensors import SKELETON, Detached, unmark
+from graphstore.formats.onnx.tensors import Detached, unmark
 from graphstore.formats.options import WriteOptions
 from graphstore.graph import Graph
 from graphstore.graph.internals import parts_of
