@@ -1,10 +1,12 @@
 """Whether and where two searches from opposite ends meet, and the way that led there.
 
-They advance by turns, the cheaper first, so together they cost about twice the cheaper one.
+They advance by turns, the cheaper first, so together they cost a few times the cheaper one
+at most.
 """
 
 from libc.stdint cimport INT64_MAX, int64_t, uint8_t
 
+from graphstore.kernels.bits cimport count_bits
 from graphstore.kernels.columns cimport Column, Span, column_of, find_row, first_slot, item, put
 from graphstore.kernels.common cimport damaged, outside, tick
 from graphstore.kernels.nodeset cimport NodeSet, contains, has_mark
@@ -14,32 +16,33 @@ import numpy as np
 
 cdef object empty = np.empty
 
+cdef enum:
+    # Narrow levels on one side often settle the question before a wide one on the other is read.
+    NEXT_LEVEL_WEIGHT = 4
+
 cdef struct Way:
     Column nodes
     Column edges
 
 
-cdef inline int64_t cost_after_advance(Search search) except -1 nogil:
+cdef inline int64_t cost_of_turn(Search search) except -1 nogil:
     cdef int64_t edges_read = search.ahead.indices.size - search.unread_ahead
-    return search.seen.members.size + edges_read + search.frontier_edges()
+    return search.size() + edges_read + NEXT_LEVEL_WEIGHT * search.frontier_edges()
 
 
-cdef int64_t take_turn(Search search, const NodeSet* others) except -2 nogil:
-    """Advance a little. Return the nearest new node that is in `others`, if given, or -1."""
-    cdef int64_t at, first_new = search.seen.members.size
+cdef int64_t take_turn(Search search, const NodeSet* goal) except -2 nogil:
+    """Advance a little. Return the nearest new node that is in `goal`, if given, or -1."""
+    search.goal = goal
     # Few enough narrow levels that going too far costs less than the search has so far.
-    search.advance(1 + first_new // (2 * NARROW_LEVEL))
-    if others != NULL:
-        for at in range(first_new, search.seen.members.size):
-            if contains(others, search.seen.members.items[at]):
-                return search.seen.members.items[at]
-    return -1
+    search.advance(1 + search.size() // (2 * NARROW_LEVEL))
+    search.goal = NULL
+    return search.met
 
 
 cdef int64_t race(
     Search forward, Search backward, bint until_met, int64_t most_nodes=INT64_MAX
 ) except -2 nogil:
-    """Advance whichever search will then have cost less, until one is exhausted; return -1.
+    """Advance whichever search has the cheaper turn, until one is exhausted; return -1.
 
     So a hub or a large region at one end costs nothing if the other end settles the question.
     With `until_met`, stop at the first node that both have seen, and return it. Stop too once
@@ -48,12 +51,12 @@ cdef int64_t race(
     cdef int64_t forward_cost = -1, backward_cost = -1, shared = -1
     cdef bint forwards = True
     while shared < 0 and not forward.exhausted() and not backward.exhausted():
-        if forward.seen.members.size > most_nodes:
+        if forward.size() > most_nodes:
             break
         if forward_cost < 0:
-            forward_cost = cost_after_advance(forward)
+            forward_cost = cost_of_turn(forward)
         if backward_cost < 0:
-            backward_cost = cost_after_advance(backward)
+            backward_cost = cost_of_turn(backward)
         # A side keeps its turn until it is a quarter ahead, while its rows are in the cache.
         if 4 * max(forward_cost, backward_cost) > 5 * min(forward_cost, backward_cost):
             forwards = forward_cost < backward_cost
@@ -131,12 +134,13 @@ def overlap(Search forward not None, Search backward not None):
 
 
 cdef int64_t place_of(Search search, int64_t node, int64_t* depth) noexcept nogil:
-    """Where a node that was seen stands among the members. `depth` gets its level."""
-    cdef int64_t at = 0
-    depth[0] = 0
+    """Where a node of the last level stands among the members. `depth` gets that level."""
+    cdef int64_t at = search.seen.members.size - 1, word
     while search.seen.members.items[at] != node:
-        at += 1
-        depth[0] += has_mark(&search.level_marks, at)
+        at -= 1
+    depth[0] = 0
+    for word in range(search.level_marks.size):
+        depth[0] += count_bits(search.level_marks.items[word])
     return at
 
 
@@ -149,16 +153,20 @@ cdef int trace(
     costs less than the search did, and spares every search the recording of parents.
     """
     cdef int64_t* members = search.seen.members.items
-    cdef int64_t slot, unread = search.behind.indices.size
+    cdef int64_t slot, low, high, unread = search.behind.indices.size
     cdef Span row
     for _ in range(depth):
         find_row(search.behind, members[at], &row, &unread)
         slot = -1
-        while at > 0 and not has_mark(&search.level_marks, at):
-            at -= 1
-        while at > 0 and slot < 0:
-            at -= 1
-            slot = first_slot(search.behind, row, members[at])
+        if row.start < row.stop:
+            low = item(search.behind.indices, row.start)
+            high = item(search.behind.indices, row.stop - 1)
+            while at > 0 and not has_mark(&search.level_marks, at):
+                at -= 1
+            while at > 0 and slot < 0:
+                at -= 1
+                if low <= members[at] <= high:
+                    slot = first_slot(search.behind, row, members[at])
         if slot < 0:
             return damaged("the in-edges and out-edges disagree, or a row is unsorted")
         if outside(slot, edge_ids.size) or outside(item(edge_ids, slot), edge_ids.size):

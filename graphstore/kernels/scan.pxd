@@ -7,16 +7,12 @@ from libc.stdint cimport int64_t, uint64_t
 
 from graphstore.kernels.common cimport bad_span, damaged, index_t, outside, tick, unlikely
 from graphstore.kernels.columns cimport Rows, Span, find_row, item
-from graphstore.kernels.nodeset cimport NodeSet, has_bit, make_room, set_bit
+from graphstore.kernels.nodeset cimport IdList, NodeSet, append, has_bit, set_bit
 
 cdef struct Scan:
     uint64_t* bits
-    int64_t* members
+    IdList* strays  # nodes that were found after the scan had passed them
     int64_t num_nodes
-    int64_t num_edges
-    int64_t followed  # members up to here have had their edges followed
-    int64_t strays    # members from here on were found after the scan had passed them
-    int64_t unread
     int step
 
 cdef enum:
@@ -39,54 +35,62 @@ cdef inline int id_direction(Rows rows, const int64_t* nodes, int64_t count) exc
     return (rising > EDGES_PER_STRAY * falling) - (falling > EDGES_PER_STRAY * rising)
 
 
-cdef inline int follow(
-    Scan* scan, const index_t* indptr, const index_t* indices, int64_t node, int64_t count
-) except -1 nogil:
-    """Follow the edges of `count` seen nodes from `node` up, whose rows are read as one."""
-    cdef int64_t at, neighbor, start = indptr[node], stop = indptr[node + count]
-    scan.unread -= stop - start
-    if bad_span(start, stop, scan.num_edges) or unlikely(scan.unread < 0):
-        return damaged("a row lies outside the edges, or rows overlap")
-    for at in range(count):
-        scan.members[scan.followed + at] = node + at
-    scan.followed += count
-    for at in range(start, stop):
-        neighbor = indices[at]
-        if outside(neighbor, scan.num_nodes):
-            return damaged("an edge names a node that does not exist")
-        if unlikely(((neighbor - node) ^ scan.step) < 0) and not has_bit(scan.bits, neighbor):
-            scan.strays -= 1
-            scan.members[scan.strays] = neighbor
-        set_bit(scan.bits, neighbor)
-    return 0
-
-
 cdef inline int64_t scan_by_id(
     NodeSet* seen, const index_t* indptr, const index_t* indices, int64_t num_edges, int step
 ) except -1 nogil:
     """Follow the edges of every seen node, in order of id (`step` 1) or against it (-1).
 
-    `seen` has its bitmap. Its members are listed afresh: first those whose edges were followed,
-    and it returns their number; then the strays, which were found after the scan had passed them.
+    `seen` has its bitmap. Return how many nodes were followed; only the strays stay its members.
     """
-    cdef int64_t num_nodes = seen.num_nodes, last_word = num_nodes >> 6, steps = 0
-    cdef int64_t word = 0 if step > 0 else last_word, bit, at, unread
-    make_room(seen, num_nodes)
-    cdef Scan scan = Scan(
-        seen.bits, seen.members.items, num_nodes, num_edges, 0, num_nodes, num_edges, step
-    )
+    cdef Scan scan = Scan(seen.bits, &seen.members, seen.num_nodes, step)
+    cdef int64_t last_word = scan.num_nodes >> 6, word = 0 if step > 0 else last_word
+    cdef int64_t unread = num_edges, followed = 0, steps = 0, first, count, node, size
+    seen.members.size = 0
     while 0 <= word <= last_word:
-        unread = scan.unread
-        if not ~scan.bits[word]:
-            follow(&scan, indptr, indices, 64 * word, 64)
-        elif scan.bits[word]:
-            for at in range(64):
-                bit = at if step > 0 else 63 - at
-                if scan.bits[word] >> bit & 1:
-                    follow(&scan, indptr, indices, 64 * word + bit, 1)
-        tick(&steps, 64 + unread - scan.unread)
+        if scan.bits[word]:
+            first, count = 64 * word, min(64, scan.num_nodes - 64 * word)
+            size = checked_size(indptr + first, count, num_edges)
+            unread -= size
+            if unread < 0:
+                return damaged("rows overlap")
+            if not ~scan.bits[word]:
+                follow(scan, indptr, indices, first, 64)
+                followed += 64
+            else:
+                node = first if step > 0 else first + count - 1
+                for _ in range(count):
+                    if scan.bits[word] >> (node & 63) & 1:
+                        follow(scan, indptr, indices, node, 1)
+                        followed += 1
+                    node += step
+            tick(&steps, 64 + size)
         word += step
-    seen.members.size = scan.followed + num_nodes - scan.strays
-    for at in range(scan.strays, num_nodes):
-        scan.members[scan.followed + at - scan.strays] = scan.members[at]
-    return scan.followed
+    return followed
+
+
+cdef inline int64_t checked_size(
+    const index_t* indptr, int64_t count, int64_t num_edges
+) except -1 nogil:
+    """The number of edges in `count` rows. Checking them together takes no branch for each."""
+    cdef int64_t at
+    cdef bint falls = False
+    for at in range(count):
+        falls |= indptr[at] > indptr[at + 1]
+    if falls or bad_span(indptr[0], indptr[count], num_edges):
+        return damaged("a row lies outside the edges")
+    return indptr[count] - indptr[0]
+
+
+cdef inline int follow(
+    Scan scan, const index_t* indptr, const index_t* indices, int64_t node, int64_t count
+) except -1 nogil:
+    """Follow the edges of `count` seen nodes from `node` up, whose rows are read as one."""
+    cdef int64_t at, neighbor
+    for at in range(indptr[node], indptr[node + count]):
+        neighbor = indices[at]
+        if outside(neighbor, scan.num_nodes):
+            return damaged("an edge names a node that does not exist")
+        if unlikely(((neighbor - node) ^ scan.step) < 0) and not has_bit(scan.bits, neighbor):
+            append(scan.strays, neighbor)
+        set_bit(scan.bits, neighbor)
+    return 0

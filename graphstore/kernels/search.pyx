@@ -75,7 +75,7 @@ cdef class Search:
         self.unread_behind = self.behind.indices.size
         self.both_ways = both_ways
         self.can_pull = not both_ways and self.unread_behind > LEAST_DEGREE_TO_PULL * num_nodes
-        self.keep_levels = keep_levels
+        self.keep_levels, self.met = keep_levels, -1
         open_set(&self.seen, num_nodes, first)
         for at in range(self.seen.members.size):
             append(&self.starts, self.seen.members.items[at])
@@ -93,7 +93,7 @@ cdef class Search:
         with nogil:
             if may_scan and self.fence == NULL:
                 while self.seen.members.size <= enough and not self.exhausted():
-                    self.advance(1 + enough - self.seen.members.size)
+                    self.advance(1 + (enough - self.seen.members.size) // NARROW_LEVEL)
                 self.scan_if_ordered()
             while left > 0 and not self.exhausted():
                 left -= self.advance(left)
@@ -101,9 +101,9 @@ cdef class Search:
     def ascending(self, bint include_starts=True):
         """The nodes found, in order of id."""
         cdef int64_t at, skipped = 0 if include_starts else self.starts.size
-        result = empty(self.seen.members.size - skipped, self.dtype)
+        result = empty(self.size() - skipped, self.dtype)
         cdef Column nodes = column_of(result)
-        if nodes.size <= MOST_RANKED:
+        if nodes.size <= MOST_RANKED and not self.unlisted:
             put_by_rank(self.seen.members.items + skipped, nodes)
         elif self.seen.bits == NULL:
             for at in range(nodes.size):
@@ -127,6 +127,9 @@ cdef class Search:
                 put(distance, self.seen.members.items[at], depth)
         return result
 
+    cdef int64_t size(self) noexcept nogil:
+        return self.seen.members.size + self.unlisted
+
     cdef bint exhausted(self) noexcept nogil:
         return self.frontier == self.seen.members.size
 
@@ -145,7 +148,7 @@ cdef class Search:
         return 1
 
     cdef int scan_if_ordered(self) except -1 nogil:
-        """Find most of the rest at once, if the ids follow the edges. That loses the levels."""
+        """Find most of the rest at once, if the ids follow the edges. That loses their order."""
         if self.exhausted() or self.seen.bits == NULL:
             return False
         cdef Column indptr = self.ahead.indptr, indices = self.ahead.indices
@@ -153,25 +156,38 @@ cdef class Search:
         if step == 0:
             return False
         if indices.wide:
-            self.frontier = scan_by_id(
+            self.unlisted = scan_by_id(
                 &self.seen, <int64_t*>indptr.data, <int64_t*>indices.data, indices.size, step
             )
         else:
-            self.frontier = scan_by_id(
+            self.unlisted = scan_by_id(
                 &self.seen, <int32_t*>indptr.data, <int32_t*>indices.data, indices.size, step
             )
+        self.frontier = 0
         return True
 
     cdef int push(self, Rows rows, Span level, int64_t* unread) except -1 nogil:
         cdef IdList* queue = &self.seen.members
-        cdef int64_t at
+        cdef int64_t at, first_new
         cdef Span row
         for at in range(level.start, level.stop):
             if self.fence == NULL or contains(self.fence, queue.items[at]):
                 next_row(rows, queue.items + at, queue.size - at, &row, unread)
+                first_new = queue.size
                 add_all(&self.seen, rows.indices, row)
+                if self.meets(first_new):
+                    break
                 tick(&self.steps, 1 + row.stop - row.start)
         return 0
+
+    cdef bint meets(self, int64_t first) noexcept nogil:
+        """Whether a member from `first` on is in the goal."""
+        cdef int64_t at
+        for at in range(first, self.seen.members.size if self.goal != NULL else 0):
+            if contains(self.goal, self.seen.members.items[at]):
+                self.met = self.seen.members.items[at]
+                return True
+        return False
 
     cdef int64_t frontier_edges(self) except -1 nogil:
         cdef int64_t at, unread = self.unread_ahead
@@ -185,7 +201,7 @@ cdef class Search:
         if width * NODES_PER_PULLING_NODE < self.seen.num_nodes or self.seen.bits == NULL:
             return False
         cdef int64_t edges = self.frontier_edges()
-        cdef int64_t unseen = self.seen.num_nodes - self.seen.members.size
+        cdef int64_t unseen = self.seen.num_nodes - self.size()
         if 2 * edges <= self.unread_ahead + unseen:
             return False
         self.unread_ahead -= edges
@@ -224,6 +240,7 @@ cdef class Search:
                 tick(&self.steps, 1 + row.stop - row.start)
         for at in range(first_new, queue.size):
             set_bit(bits, queue.items[at])
+        self.meets(first_new)
         return 0
 
     cdef void flip_bits(self, int64_t count) noexcept nogil:
@@ -285,6 +302,7 @@ cdef int64_t sweep(Search search, const index_t* indices, int64_t most) except -
     """
     cdef const index_t* indptr = <const index_t*>search.ahead.indptr.data
     cdef NodeSet* seen = &search.seen
+    cdef const NodeSet* goal = search.goal
     cdef int64_t* queue = seen.members.items
     cdef uint64_t* bits = seen.bits
     cdef int64_t num_nodes = seen.num_nodes, num_edges = search.ahead.indices.size
@@ -321,6 +339,10 @@ cdef int64_t sweep(Search search, const index_t* indices, int64_t most) except -
                 set_bit(bits, node)
                 queue[size] = node
                 size += 1
+                if goal != NULL and contains(goal, node):
+                    # This was the last row of the last level.
+                    search.met, at, most = node, level_stop - 1, depth + 1
+                    break
         at += 1
         if at == level_stop:
             close_level(search, at)

@@ -3,16 +3,13 @@
 A search that ends after a few nodes spends most of its time here, on its arguments and its result.
 """
 
-from typing import Any, Literal, overload
+from typing import Literal, overload
+
+import numpy as np
 
 from graphstore.graph import Graph
 from graphstore.graph.arguments import whole_number
-from graphstore.graph.internals import (
-    layout,
-    layouts,
-    resolve_node,
-    resolve_nodes,
-)
+from graphstore.graph.internals import layout, parts_of, resolve_node
 from graphstore.graph.resolve import ONE_NODE, NodeLike, NodesLike
 from graphstore.kernels.arrays import Floats, Ids
 from graphstore.kernels.dijkstra import Dijkstra
@@ -77,19 +74,22 @@ def distances(g: Graph, source: NodeLike, *, weight: str | None = None) -> Ids |
     if weight is not None:
         node, weights = resolve_node(g, source), edge_lengths(g, weight)
         return search_by_weight(g, node, "csr", weights, keep_tree=False).distances
-    search = begin_search(g, resolve_node(g, source), "out", keep_levels=True)
+    start = np.int64(resolve_node(g, source))  # A plain int might be taken for a label.
+    search = begin_search(g, start, "out", keep_levels=True)
     search.run()
     return search.distances()
 
 
 def begin_search(
-    g: Graph, starts: int | Ids, direction: Direction, *, keep_levels: bool = False
+    g: Graph, nodes: NodesLike, direction: Direction, *, keep_levels: bool = False
 ) -> Search:
-    """A search that has found only `starts`.
+    """A search that has found only `nodes`.
 
     The opposite layout speeds up a wide search, but by less than building it would cost.
     """
-    ahead, behind = layouts(g)
+    topology = parts_of(g).topology
+    starts = g._id(nodes) if type(nodes) in ONE_NODE else g._ids(nodes)  # type: ignore[arg-type]
+    ahead, behind = topology.outgoing, topology.incoming
     if direction == "in":
         ahead, behind = behind, ahead
     both_ways = direction == "both"
@@ -117,7 +117,6 @@ def _reach(
 ) -> Ids:
     if depth is not None:
         depth = whole_number(depth, "depth")
-    resolve: Any = resolve_node if type(nodes) in ONE_NODE else resolve_nodes
-    search = begin_search(g, resolve(g, nodes), direction)
+    search = begin_search(g, nodes, direction)
     search.run(depth)
     return search.ascending(include_start)

@@ -108,7 +108,7 @@ def khop_subgraph(g: Graph, nodes: NodesLike, k: int, *, direction: Direction = 
     """
     k = whole_number(k, "k")
     one_of(direction, "direction", ("out", "in", "both"))
-    search = begin_search(g, resolve_nodes(g, nodes), direction)
+    search = begin_search(g, nodes, direction)
     search.run(k)
     return _induced(g, search.ascending())
 
@@ -126,8 +126,7 @@ def subgraph_between(g: Graph, sources: NodesLike, targets: NodesLike) -> Subgra
     >>> gs.subgraph_between(g, 1, 3).nodes.tolist()
     [1, 2, 3]
     """
-    source_ids, target_ids = resolve_nodes(g, sources), resolve_nodes(g, targets)
-    nodes = overlap(begin_search(g, source_ids, "out"), begin_search(g, target_ids, "in"))
+    nodes = overlap(begin_search(g, sources, "out"), begin_search(g, targets, "in"))
     return _induced(g, nodes)
 
 
