@@ -103,7 +103,10 @@ def _map(path: str) -> pa.Buffer:
     """Nothing of the file is looked at yet, so no failure here means damage."""
     try:
         with pa.memory_map(os.fsencode(path)) as file:
-            return file.read_buffer()
+            # The first byte is a slice of the whole. Asking for all would read ahead in the file,
+            # which takes longer than the rest of opening it.
+            first = file.read_buffer(1)
+            return first.parent or first
     except FileNotFoundError:
         raise
     except OSError as error:
