@@ -2,6 +2,8 @@
 
 import json
 from dataclasses import dataclass, field
+from functools import partial
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +17,12 @@ from graphstore.graph.column import Column
 from graphstore.graph.decode import total_size
 from graphstore.graph.internals import parts_of
 from graphstore.graph.nested import contains, is_extension
+from graphstore.graph.parts import Parts
 from graphstore.objects.folder import Stage, damage
 from graphstore.objects.hash import hash_values, is_exempt
 from graphstore.objects.manifest import Entry, Files, Location, Manifest
 from graphstore.objects.reader import StoredColumn
-from graphstore.objects.roles import ROLES, Key, columns_of
+from graphstore.objects.roles import IN_ROLES, OUT_ROLES, ROLES, Key, columns_of
 from graphstore.system.reporting import quoted
 from graphstore.system.threads import thread_map
 
@@ -38,6 +41,10 @@ _SHARED_TYPES = frozenset(
 )
 # Every column is padded with empty lists to the length of the longest.
 _BUNDLE_ROWS = 16
+_EDGES_WORTH_A_THREAD = 1 << 18
+
+# The entry and the file's size of each array that has a file of its own.
+_Filed = dict[Key, tuple[Entry, int]]
 
 
 @dataclass
@@ -117,9 +124,7 @@ class GraphWriter:
 
     def add(self, graph: Graph) -> WrittenGraph:
         parts = parts_of(graph)
-        entries, objects = self._place(
-            {key: column.for_writing() for key, column in columns_of(parts).items()}
-        )
+        entries, objects = self._place(*self._file_large(parts))
         misleading = parts.names is not None and parts.names.misleading
         counts = parts.num_nodes, parts.num_edges
         manifest = Manifest(
@@ -138,10 +143,29 @@ class GraphWriter:
             bundle.digest, bundle.size = self._write(bundle.batch())
             bundle.columns.clear()
 
-    def _place(self, columns: dict[Key, Column]) -> tuple[dict[Key, Entry], dict[str, int]]:
+    def _file_large(self, parts: Parts) -> tuple[dict[Key, Column], _Filed]:
+        """All arrays, and the files of the large ones. The disk works while a layout is built."""
+        columns: dict[Key, Column] = {}
+        filed: _Filed = {}
+
+        def file(given: dict[Key, Column]) -> None:
+            new = {key: each.for_writing() for key, each in given.items() if key not in columns}
+            columns.update(new)
+            large = [key for key, column in new.items() if self._has_own_file(key, column)]
+            filed.update(thread_map(lambda key: (key, self._file(key, new[key])), large))
+
+        ready, topology = columns_of(parts, derived=False), parts.topology
+        for roles, layout in (OUT_ROLES, topology.outgoing), (IN_ROLES, topology.incoming):
+            if not layout.is_built and parts.num_edges >= _EDGES_WORTH_A_THREAD:
+                thread_map(call, [partial(file, ready), layout.adjacency])
+                ready = {(role, ""): each for role, each in zip(roles, layout.columns, strict=True)}
+        file(every := columns_of(parts))
+        return {key: columns[key] for key in every}, filed
+
+    def _place(
+        self, columns: dict[Key, Column], filed: _Filed
+    ) -> tuple[dict[Key, Entry], dict[str, int]]:
         """An entry for each array, and the sizes of the objects that they name."""
-        large = [key for key, column in columns.items() if self._has_own_file(key, column)]
-        filed = dict(thread_map(lambda key: (key, self._file(key, columns[key])), large))
         objects = {str(entry.object): size for entry, size in filed.values()}
         bundled = self._bundled({key: columns[key].arrow() for key in columns if key not in filed})
         entries = {}
