@@ -16,6 +16,7 @@ from graphstore.store.catalog import Catalog, Transaction, queries
 from graphstore.store.catalog.chains import chain_to, with_descendants
 from graphstore.store.catalog.queries import VersionRow
 from graphstore.store.refs import Ref, parse_ref
+from graphstore.system.memory import no_collections
 from graphstore.system.reporting import quoted
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ def load(catalog: Catalog, ref: Ref, *, verify: bool = False) -> tuple[VersionRo
     return read_version(catalog, ref, lambda row, source: (row, graph(source)))
 
 
+@no_collections()
 def load_many(catalog: Catalog, refs: Sequence[Ref], *, verify: bool = False) -> list[Graph]:
     """As `read_version` does, it starts again after a race, but keeps the graphs that it has."""
     distinct = list(dict.fromkeys(refs))
