@@ -17,14 +17,16 @@ DIRECTIVES = {
 # Cython's own code for memoryviews, compiled once. In each kernel it would be half of the C.
 SHARED = "graphstore.kernels._shared"
 
+# -O2 would save a seventh of the build, and make some searches take up to three times as long.
 # CFLAGS=-O0 asks for a quick build, and our flags would come later and override it.
 OPTIMIZE = [] if "-O0" in os.environ.get("CFLAGS", "").split() else ["-O3"]
 
 
 def extensions() -> list[Extension]:
     kernels = sorted(Path("graphstore").rglob("*.pyx"))
-    sources = {".".join(path.with_suffix("").parts): path.as_posix() for path in kernels}
-    sources[SHARED] = f"{SHARED.replace('.', '/')}.c"
+    # The longest to compile comes first, so that no core is idle at the end.
+    sources = {SHARED: f"{SHARED.replace('.', '/')}.c"}
+    sources |= {".".join(path.with_suffix("").parts): path.as_posix() for path in kernels}
     return cythonize(
         [
             Extension(name, [sources[name]], extra_compile_args=[*OPTIMIZE, "-g0"])
