@@ -271,11 +271,11 @@ class Graph:
 
     def out_edges(self, nodes: NodesLike) -> Edges:
         """The edges that leave `nodes`, node by node."""
-        return rows.edges_at(self.csr(), self._ids(nodes))
+        return rows.edges_at(self._parts.topology.outgoing.shared, self._ids(nodes))
 
     def in_edges(self, nodes: NodesLike) -> Edges:
         """The edges that enter `nodes`, node by node."""
-        dst, src, ids = rows.edges_at(self.csc(), self._ids(nodes))
+        dst, src, ids = rows.edges_at(self._parts.topology.incoming.shared, self._ids(nodes))
         return Edges(src, dst, ids)
 
     def edges(self, order: Literal["id", "srcdst"] = "id") -> Edges:
@@ -302,7 +302,8 @@ class Graph:
         >>> g.edge_ids([1, 2, 0], [2, 0, 1]).ids.tolist()
         [1, 0, 2]
         """
-        return rows.edges_between(self.csr(), self._ids(src), self._ids(dst))
+        out = self._parts.topology.outgoing.shared
+        return rows.edges_between(out, self._ids(src), self._ids(dst))
 
     def find_edges(self, ids: EdgesLike) -> Edges:
         """The two ends of each of these edges."""

@@ -7,7 +7,7 @@ import numpy as np
 from graphstore.errors import InputError
 from graphstore.graph.topology import Adjacency
 from graphstore.kernels.arrays import Ids
-from graphstore.kernels.gather import check_ids, pair_spans, row_spans, take
+from graphstore.kernels.gather import check_ids, edges_in_spans, pair_spans, row_spans
 from graphstore.pickles import stable
 
 
@@ -30,7 +30,7 @@ def checked(edges: Edges, num_nodes: int, num_edges: int) -> Edges:
 def edges_at(adjacency: Adjacency, nodes: Ids) -> Edges:
     """The rows of `nodes`, one after another, with each row's own node as `src`."""
     spans = row_spans(adjacency.indptr, len(adjacency.indices), nodes)
-    return _edges_in_spans(adjacency, nodes, *spans)
+    return Edges(*edges_in_spans(adjacency, nodes, *spans))
 
 
 def multiplicities(adjacency: Adjacency, src: Ids, dst: Ids) -> Ids:
@@ -39,16 +39,7 @@ def multiplicities(adjacency: Adjacency, src: Ids, dst: Ids) -> Ids:
 
 def edges_between(adjacency: Adjacency, src: Ids, dst: Ids) -> Edges:
     src, dst = paired(src, dst)
-    return _edges_in_spans(adjacency, src, *pair_spans(*adjacency[:2], src, dst))
-
-
-def _edges_in_spans(adjacency: Adjacency, nodes: Ids, starts: Ids, sizes: Ids) -> Edges:
-    shifts = starts - (sizes.cumsum(dtype=np.int64) - sizes)
-    positions = np.repeat(shifts, sizes)
-    positions += np.arange(len(positions))
-    others, ids = take(adjacency.indices, positions), take(adjacency.edge_ids, positions)
-    edges = Edges(np.repeat(nodes, sizes), others, ids)
-    return checked(edges, len(adjacency.indptr) - 1, len(adjacency.indices))
+    return Edges(*edges_in_spans(adjacency, src, *pair_spans(*adjacency[:2], src, dst)))
 
 
 def paired(src: Ids, dst: Ids) -> tuple[Ids, Ids]:

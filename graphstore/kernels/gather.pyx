@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
-from graphstore.kernels.columns cimport Column, column_of, item
+from graphstore.kernels.columns cimport ROW_LOOKAHEAD, Column, column_of, item, prefetch_item, put
 from graphstore.kernels.common cimport bad_span, damaged, index_t, outside, tick
 
 ctypedef fused bits_t:
@@ -103,6 +103,36 @@ def pair_spans(
             sizes[i] = first_at_least(&indices[0], first, stop, columns[i] + 1) - first
             tick(&steps, 8)
     return starts_array, sizes_array
+
+
+def edges_in_spans(adjacency, nodes, starts, sizes):
+    """For each entry in these spans of a CSR: the node given for its span, its other end and id."""
+    cdef Column indices = column_of(adjacency[1]), edge_ids = column_of(adjacency[2])
+    cdef Column owners = column_of(nodes), firsts = column_of(starts), counts = column_of(sizes)
+    cdef int64_t num_nodes = len(adjacency[0]) - 1, total = 0, steps = 0, i, slot, other, edge
+    if edge_ids.size != indices.size:
+        damaged("the edge ids do not match the edges")
+    for i in range(counts.size):
+        total += item(counts, i)
+    dtype = starts.dtype
+    found = np.empty(total, dtype), np.empty(total, dtype), np.empty(total, dtype)
+    cdef Column own = column_of(found[0]), others = column_of(found[1]), ids = column_of(found[2])
+    cdef int64_t at = 0
+    with nogil:
+        for i in range(counts.size):
+            if i + ROW_LOOKAHEAD < counts.size:
+                prefetch_item(indices, item(firsts, i + ROW_LOOKAHEAD))
+                prefetch_item(edge_ids, item(firsts, i + ROW_LOOKAHEAD))
+            for slot in range(item(firsts, i), item(firsts, i) + item(counts, i)):
+                other, edge = item(indices, slot), item(edge_ids, slot)
+                if outside(other, num_nodes) or outside(edge, edge_ids.size):
+                    damaged("an id is out of range")
+                put(own, at, item(owners, i))
+                put(others, at, other)
+                put(ids, at, edge)
+                at += 1
+            tick(&steps, 1 + item(counts, i))
+    return found
 
 
 def has_repeats(const index_t[::1] indptr, const index_t[::1] indices):
