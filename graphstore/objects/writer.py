@@ -160,7 +160,8 @@ class GraphWriter:
                 thread_map(call, [partial(file, ready), layout.adjacency])
                 ready = {(role, ""): each for role, each in zip(roles, layout.columns, strict=True)}
         file(every := columns_of(parts))
-        return {key: columns[key] for key in every}, filed
+        # In one order, however they were written, so that the manifest is the same.
+        return {key: columns[key] for key in every}, {k: filed[k] for k in every if k in filed}
 
     def _place(
         self, columns: dict[Key, Column], filed: _Filed

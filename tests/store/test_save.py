@@ -13,6 +13,7 @@ import pytest
 from blake3 import blake3
 
 import graphstore as gs
+from graphstore.objects import writer
 from graphstore.store.catalog import transaction
 from tests.support.equality import assert_same_graph
 from tests.support.samples import columns_of_every_type, random_graph
@@ -48,6 +49,20 @@ def test_a_graph_comes_back_whole(store, tmp_path, make):
     other = gs.Store(tmp_path / "other")
     other.save("copy", store.load("g"))
     assert_same_graph(other.load("copy", verify=True), g)
+
+
+@pytest.mark.parametrize("is_built", [False, True])
+def test_writing_while_the_layouts_are_built_gives_the_same_files(tmp_path, monkeypatch, is_built):
+    plain, overlapped = gs.Store(tmp_path / "plain"), gs.Store(tmp_path / "overlapped")
+    plain.save("g", random_graph(5_000, 20_000))
+    monkeypatch.setattr(writer, "_EDGES_WORTH_A_THREAD", 1)
+    g = random_graph(5_000, 20_000)
+    if is_built:
+        g.csr()
+    overlapped.save("g", g)
+    ours, theirs = ({path.name for path in files(store)} for store in (plain, overlapped))
+    assert len(ours - theirs) == len(theirs - ours) == 1  # The log names its store.
+    assert overlapped.verify() == []
 
 
 def test_objects_are_read_only_arrow_files_named_by_hash(store):
@@ -186,13 +201,14 @@ def test_files_then_folders_are_synced_before_the_commit(store, monkeypatch):
         assert ("sync", path.parent.stat().st_ino) in events[renamed:]
 
 
-def test_a_full_disk_is_a_store_error(store, monkeypatch):
+@pytest.mark.parametrize("edges", [20_000, writer._EDGES_WORTH_A_THREAD])
+def test_a_full_disk_is_a_store_error(store, monkeypatch, edges):
     def full(descriptor):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(gs.StoreError, match="No space left"):
-        store.save("g", random_graph(10, 20_000))
+        store.save("g", random_graph(10, edges))
     assert (store.list(), list((store.path / "tmp").iterdir())) == ([], [])
 
 
