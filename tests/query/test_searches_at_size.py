@@ -219,6 +219,26 @@ def test_a_hub_at_one_end_is_not_read():
     assert peak_memory(lambda: gs.subgraph(g, [0, 5, N - 1])) < N / 8
 
 
+def test_a_scan_takes_over_early_and_keeps_no_list_of_the_nodes():
+    g = gs.Graph.from_edges(*deep_edges(np.random.default_rng(0)), N)
+    g.csr(), g.csc()
+    # The answer has 4 bytes for a node, and a queue would have 8.
+    assert peak_memory(lambda: gs.descendants(g, 0)) < 6 * N
+    assert peak_memory(lambda: gs.ancestors(g, N - 1)) < 6 * N
+
+
+def test_a_search_ends_at_the_meeting_and_not_with_its_level():
+    """The first of two rows meets the other search, and the second is a hub's."""
+    leaves = np.arange(5, N)
+    src, dst = [0, 0, 1], [1, 2, 3]
+    src += [2] * len(leaves) + [4] * (2 * N)
+    dst += [*leaves, *[3] * (2 * N)]
+    g = gs.Graph.from_edges(src, dst)
+    g.csr(), g.csc()
+    assert gs.shortest_path(g, 0, 3).nodes.tolist() == [0, 1, 3]
+    assert peak_memory(lambda: gs.has_path(g, 0, 3)) < N / 8
+
+
 @pytest.mark.parametrize("width", ["int32", "int64"])
 @pytest.mark.parametrize(
     "query",
