@@ -44,7 +44,8 @@ def decode(source: Source, encoding: str | None) -> ModelProto:
     try:
         model = _parse(data, form)
     except _PARSE_ERRORS as error:
-        raise not_a_model(source.label, f"the parser says {_parser_message(error)}") from None
+        fault = f"the parser says {_parser_message(error)}"
+        raise not_a_model(source.label, fault, is_text=form != "binary") from None
     # A file that is cut between two fields still parses.
     if not model.HasField("graph"):
         raise not_a_model(source.label, "it has no graph")
@@ -58,11 +59,11 @@ def _text_form(data: bytes) -> str:
     return next((form for form, start in _FORM_OF_START.items() if start.match(text)), "binary")
 
 
-def not_a_model(label: str, fault: str) -> InputError:
-    return InputError(
-        f"{label} is not a whole ONNX model: {fault}\n"
-        "If it was cut short, or is a Git LFS pointer, download it again."
-    )
+def not_a_model(label: str, fault: str, *, is_text: bool = False) -> InputError:
+    advice = "If it was cut short, or is a Git LFS pointer, download it again."
+    if is_text:
+        advice = "Correct the text there, or export the model again."
+    return InputError(f"{label} is not a whole ONNX model: {fault}\n{advice}")
 
 
 def _parser_message(error: Exception) -> str:
