@@ -1,4 +1,4 @@
-# Counting the bits of a word, and finding its lowest.
+# Counting the bits of a word, and finding its lowest and its highest.
 
 from libc.stdint cimport int64_t, uint64_t
 
@@ -16,17 +16,6 @@ cdef extern from *:
     }
     """
     int64_t count_bits "gs_count_bits"(uint64_t word) noexcept nogil
-
-cdef extern from *:
-    """
-    #if defined(__GNUC__)
-    #define gs_lowest_bit(word) __builtin_ctzll(word)
-    #else
-    static int gs_lowest_bit(uint64_t word) {
-        int bit = 0;
-        while (!(word >> bit & 1)) bit++;
-        return bit;
-    }
-    #endif
-    """
-    int lowest_bit "gs_lowest_bit"(uint64_t word) noexcept nogil
+    # Neither of these takes a word of 0.
+    int lowest_bit "__builtin_ctzll"(uint64_t word) noexcept nogil
+    int leading_zeros "__builtin_clzll"(uint64_t word) noexcept nogil

@@ -10,6 +10,7 @@ import numpy as np
 
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
+from graphstore.kernels.bits cimport leading_zeros
 from graphstore.kernels.common cimport (
     STEPS_BETWEEN_SIGNAL_CHECKS,
     check_signals,
@@ -39,9 +40,6 @@ from graphstore.kernels.sweep cimport (
     sum_lanes,
     swap,
 )
-
-cdef extern from *:
-    int leading_zeros "__builtin_clzll"(uint64_t word) noexcept nogil
 
 
 cdef inline bint is_due(int64_t step) noexcept nogil:

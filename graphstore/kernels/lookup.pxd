@@ -8,6 +8,7 @@ from graphstore.kernels.columns cimport Rows, Span
 cdef class RowReader:
     cdef Rows rows
     cdef int64_t num_nodes
-    cdef object indptr, indices, dtype
+    cdef object indptr, indices  # `rows` borrows their memory
+    cdef object dtype
 
     cdef inline int find(self, int64_t node, Span* row) except -1 nogil

@@ -1,7 +1,7 @@
 """Whether and where two searches from opposite ends meet, and the way that led there.
 
-They advance by turns, the cheaper first, so together they cost a few times the cheaper one
-at most.
+They advance by turns, the cheaper first, so together they cost a few times the cheaper one.
+A turn may take several narrow levels unweighed, so a hub far down a chain may be read in vain.
 """
 
 from libc.stdint cimport INT64_MAX, int64_t, uint8_t
@@ -44,7 +44,7 @@ cdef int64_t race(
 ) except -2 nogil:
     """Advance whichever search has the cheaper turn, until one is exhausted; return -1.
 
-    So a hub or a large region at one end costs nothing if the other end settles the question.
+    So a hub or a large region near one end costs nothing if the other end settles the question.
     With `until_met`, stop at the first node that both have seen, and return it. Stop too once
     `forward` has over `most_nodes`.
     """
@@ -99,9 +99,7 @@ def connects(Search forward not None, Search backward not None):
     cdef bint found = contains(&forward.seen, target)
     with nogil:
         found = found or race(forward, backward, True, enough) >= 0
-        if not found and not backward.exhausted() and forward.scan_if_ordered():
-            while not forward.exhausted():
-                forward.advance(INT64_MAX)
+        if not found and not backward.exhausted() and forward.scan_if_ordered(target):
             found = contains(&forward.seen, target)
         found = found or race(forward, backward, True) >= 0
     return found

@@ -10,23 +10,13 @@ import numpy as np
 from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from graphstore.kernels.bits cimport lowest_bit
+from graphstore.kernels.bits cimport leading_zeros, lowest_bit
 from graphstore.kernels.columns cimport Column, Rows, Span, column_of, find_row, item, put, rows_of
 from graphstore.kernels.common cimport damaged, outside, tick
 from graphstore.kernels.labels cimport Label, Labels, read_label, view_labels
 from graphstore.kernels.meter cimport Meter, meter_for, record
 
 from graphstore.kernels.gather import check_ids
-
-cdef extern from *:
-    """
-    #if defined(__GNUC__)
-    #define gs_bit_length(word) (64 - __builtin_clzll(word))
-    #else
-    static int gs_bit_length(uint64_t word) { return word ? 1 + gs_bit_length(word >> 1) : 0; }
-    #endif
-    """
-    int bit_length "gs_bit_length"(uint64_t nonzero) noexcept nogil
 
 cdef enum:
     # A key is 7 bytes of a name, then how many it has left, up to 8: a prefix sorts first.
@@ -141,8 +131,8 @@ cdef int64_t distribute(
 
     A long run gets a digit of two letters, and a short one few cursors to go through.
     """
-    cdef int bits = min(bit_length(run.stop - run.start) + 1, WIDEST_DIGIT)
-    cdef int shift = max(bit_length(differing) - bits, 0)
+    cdef int bits = min(65 - leading_zeros(run.stop - run.start), WIDEST_DIGIT)
+    cdef int shift = max(64 - leading_zeros(differing) - bits, 0)
     cdef int64_t mask = (1 << bits) - 1, start = run.start, count = 0, at, digit, size
     memset(cursors, 0, (mask + 1) * sizeof(int64_t))
     memcpy(spare + run.start, keyed + run.start, (run.stop - run.start) * sizeof(Keyed))

@@ -36,17 +36,23 @@ cdef inline int id_direction(Rows rows, const int64_t* nodes, int64_t count) exc
 
 
 cdef inline int64_t scan_by_id(
-    NodeSet* seen, const index_t* indptr, const index_t* indices, int64_t num_edges, int step
+    NodeSet* seen,
+    const index_t* indptr,
+    const index_t* indices,
+    int64_t num_edges,
+    int step,
+    int64_t until,
 ) except -1 nogil:
     """Follow the edges of every seen node, in order of id (`step` 1) or against it (-1).
 
     `seen` has its bitmap. Return how many nodes were followed; only the strays stay its members.
+    If the node `until` is not -1, the scan is abandoned once that has been seen.
     """
     cdef Scan scan = Scan(seen.bits, &seen.members, seen.num_nodes, step)
     cdef int64_t last_word = scan.num_nodes >> 6, word = 0 if step > 0 else last_word
     cdef int64_t unread = num_edges, followed = 0, steps = 0, first, count, node, size
     seen.members.size = 0
-    while 0 <= word <= last_word:
+    while 0 <= word <= last_word and not (until >= 0 and has_bit(scan.bits, until)):
         if scan.bits[word]:
             first, count = 64 * word, min(64, scan.num_nodes - 64 * word)
             size = checked_size(indptr + first, count, num_edges)

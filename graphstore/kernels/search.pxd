@@ -29,7 +29,7 @@ cdef class Search:
     cdef int64_t size(self) noexcept nogil
     cdef bint exhausted(self) noexcept nogil
     cdef int64_t advance(self, int64_t most) except -1 nogil
-    cdef int scan_if_ordered(self) except -1 nogil
+    cdef int scan_if_ordered(self, int64_t until) except -1 nogil
     cdef int push(self, Rows rows, Span level, int64_t* unread) except -1 nogil
     cdef bint meets(self, int64_t first) noexcept nogil
     cdef int64_t frontier_edges(self) except -1 nogil

@@ -3,6 +3,7 @@
 A level is found by pushing along the frontier's rows. When those hold most of the edges not yet
 read, the unseen nodes pull instead: each looks for one seen neighbour and stops there (Beamer,
 Asanovic and Patterson, "Direction-Optimizing Breadth-First Search", 2012).
+Where the ids follow the edges and no levels are wanted, a large search ends in a scan (scan.pxd).
 The cost is that of the nodes found and their edges, whatever the size of the graph.
 """
 
@@ -94,7 +95,7 @@ cdef class Search:
             if may_scan and self.fence == NULL:
                 while self.seen.members.size <= enough and not self.exhausted():
                     self.advance(1 + (enough - self.seen.members.size) // NARROW_LEVEL)
-                self.scan_if_ordered()
+                self.scan_if_ordered(-1)
             while left > 0 and not self.exhausted():
                 left -= self.advance(left)
 
@@ -147,7 +148,7 @@ cdef class Search:
         close_level(self, level.stop)
         return 1
 
-    cdef int scan_if_ordered(self) except -1 nogil:
+    cdef int scan_if_ordered(self, int64_t until) except -1 nogil:
         """Find most of the rest at once, if the ids follow the edges. That loses their order."""
         if self.exhausted() or self.seen.bits == NULL:
             return False
@@ -157,11 +158,11 @@ cdef class Search:
             return False
         if indices.wide:
             self.unlisted = scan_by_id(
-                &self.seen, <int64_t*>indptr.data, <int64_t*>indices.data, indices.size, step
+                &self.seen, <int64_t*>indptr.data, <int64_t*>indices.data, indices.size, step, until
             )
         else:
             self.unlisted = scan_by_id(
-                &self.seen, <int32_t*>indptr.data, <int32_t*>indices.data, indices.size, step
+                &self.seen, <int32_t*>indptr.data, <int32_t*>indices.data, indices.size, step, until
             )
         self.frontier = 0
         return True

@@ -227,6 +227,17 @@ def test_a_scan_takes_over_early_and_keeps_no_list_of_the_nodes():
     assert peak_memory(lambda: gs.ancestors(g, N - 1)) < 6 * N
 
 
+def test_a_scan_for_a_path_ends_at_its_target():
+    """Damage beyond the target shows whether the rows there were read."""
+    g = gs.Graph.from_edges(np.arange(N - 1), np.arange(1, N))
+    indptr, indices, edge_ids = (array.copy() for array in g.csr())
+    indices[N // 2] = -1
+    vars(g._parts.topology.outgoing)["shared"] = gs.Adjacency(indptr, indices, edge_ids)
+    assert gs.has_path(g, 0, N // 4)
+    with pytest.raises(gs.CorruptError):
+        gs.has_path(g, 0, N - 1)
+
+
 def test_a_search_ends_at_the_meeting_and_not_with_its_level():
     """The first of two rows meets the other search, and the second is a hub's."""
     leaves = np.arange(5, N)
