@@ -35,8 +35,6 @@ HEADER = b"graphstore.stack"
 FIRST_ARRAY = 2
 # So that the layouts are soon built, even of graphs that have no array of their nodes.
 MOST_NODES = 4096
-# The stacks that a save fills at once, each for graphs with other arrays.
-MOST_OPEN = 32
 # The ids in these may be kept in a byte or two each.
 ENDS = ("src", "dst")
 STACKED_ROLES = (*ENDS, "names", "node_attr", "edge_attr")

@@ -14,7 +14,7 @@ from graphstore.objects.folder import Stage
 from graphstore.objects.hash import hash_slices
 from graphstore.objects.manifest import Files, Location, identity_hash
 from graphstore.objects.roles import columns_of
-from graphstore.objects.stack import ENDS, HEADER, MOST_NODES, MOST_OPEN, Member, header_json
+from graphstore.objects.stack import ENDS, HEADER, MOST_NODES, Member, header_json
 from graphstore.objects.writer import FieldColumn, GraphWriter, WrittenGraph
 
 # Fewer graphs are not worth a file of their own, and share a bundle with the others.
@@ -24,6 +24,8 @@ _LARGEST_GRAPH = 16 << 10
 # Loading one graph reads its whole stack.
 _STACK_BYTES = 64 << 10
 _OFFSET_BYTES = 8
+# The stacks that a save fills at once, each for graphs with other arrays.
+_MOST_PILES = 256
 
 # Arrow joins arrays of these types, and of lists of them, and cuts them apart as they were.
 _LEAVES = frozenset(
@@ -77,7 +79,7 @@ class Stacker:
             return
         shape, arrays, size = found
         if (pile := self._piles.get(shape)) is None:
-            if len(self._piles) == MOST_OPEN:
+            if len(self._piles) == _MOST_PILES:
                 self._close(next(iter(self._piles)))
             pile = self._piles[shape] = _Pile()
         pile.graphs.append(_Tiny(place, graph, arrays))

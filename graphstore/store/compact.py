@@ -7,6 +7,7 @@ A mapped version gets its delta as soon as the one before it is compacted, while
 hand. So the next night's work does not depend on how long the chain has grown.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
 from itertools import groupby
@@ -31,6 +32,8 @@ from graphstore.system.reporting import counted, listed, note, progress, quoted,
 # Work is committed in steps, so that a killed run keeps most of it and space comes free meanwhile.
 _VERSIONS_PER_STEP = 1000
 _BYTES_PER_STEP = 512 << 20
+# A version that takes less, as one in a stack may, would gain nothing from a file for its delta.
+_LEAST_SHARE = 2 << 10
 # The log is written anew when its later entries outweigh this share of the first, and these bytes.
 _LOG_SHARE, _LOG_BYTES = 8, 4 << 10
 
@@ -74,7 +77,9 @@ class _Job:
             rows, self._uses = queries.every(tx), queries.object_sizes(tx)
         chosen = (row for row in rows if matches(row.version.name, self._pattern))
         histories = [list(group) for _, group in groupby(chosen, lambda row: row.version.name)]
-        plans = [(history, self._to_map(history)) for history in histories]
+        places = {row.location: self._uses[row.id] for row in rows}
+        users = Counter(digest for own in places.values() for digest in own)
+        plans = [(history, self._to_map(history, users)) for history in histories]
         amount = sum((row.id in kept) == row.is_compacted for rows, kept in plans for row in rows)
         self._failed, before = [], self._size()
         if not amount:
@@ -107,10 +112,14 @@ class _Job:
     def _size(self) -> int:
         return sum({d: size for own in self._uses.values() for d, size in own.items()}.values())
 
-    def _to_map(self, history: list[VersionRow]) -> set[int]:
+    def _to_map(self, history: list[VersionRow], users: Counter[str]) -> set[int]:
+        def share(row: VersionRow) -> float:
+            return sum(size / users[digest] for digest, size in self._uses[row.id].items())
+
         live = [row.id for row in history if not row.version.deleted]
         tagged = [row.id for row in history if row.version.tags and not self._include_tagged]
-        return {*live[-self._keep :], *tagged}
+        slight = [row.id for row in history if not row.is_compacted and share(row) < _LEAST_SHARE]
+        return {*live[-self._keep :], *tagged, *slight}
 
     def _rewrites(
         self, rewriter: Rewriter, history: list[VersionRow], to_map: set[int]

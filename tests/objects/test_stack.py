@@ -17,6 +17,7 @@ from graphstore.objects.hash import hash_slices, hash_values
 from graphstore.objects.stack import HEADER, MOST_NODES, is_stack
 from graphstore.objects.writer import identity_of
 from graphstore.store.catalog import queries
+from tests.proofs.contents import compacting_the_least
 from tests.support.archives import flip_byte, log_entries, objects_in
 from tests.support.equality import assert_same_graph
 from tests.support.samples import columns_of_every_type
@@ -110,7 +111,7 @@ def test_slices_hash_as_they_do_alone(array):
 
 
 def test_stacks_are_bounded_and_a_few_graphs_do_not_keep_theirs(store, monkeypatch):
-    monkeypatch.setattr(stacker, "MOST_OPEN", 1)
+    monkeypatch.setattr(stacker, "_MOST_PILES", 1)
     pair = gs.Graph.from_edges([0], [1])
     wide = {str(k): pair.with_attrs({"x": np.full((2, 100), k)}) for k in range(90)}
     store.save_many(wide | {"other": MOLECULES["m3"], "last": wide["0"]})
@@ -155,13 +156,32 @@ def test_copies_and_upkeep(archive, tmp_path):
     archive.save_many({name: g.reverse() for name, g in loaded.items()})
     archive.delete("m2@1"), archive.gc(timedelta(0))
     assert stack.exists()
-    archive.compact()
+    with compacting_the_least():
+        archive.compact()
     assert not stack.exists()
     assert archive.usage("m1@1").compacted
     whole, reversed_ = pickle.loads(pickled)
     assert_same_graph(whole, MOLECULES["m5"])
     assert_same_graph(reversed_, archive.load("m5"))
     assert_holds(archive, {"m7@1": MOLECULES["m7"], "m7": MOLECULES["m7"].reverse()})
+
+
+@pytest.mark.parametrize(("width", "compacted"), [(1, 0), (600, COUNT)])
+def test_compact_takes_a_graph_out_of_its_stack_only_to_save_room(store, width, compacted):
+    pair, rng = gs.Graph.from_edges([0], [1]), np.random.default_rng(0)
+    graphs = {str(k): pair.with_attrs({"x": rng.random((2, width))}) for k in range(COUNT)}
+    store.save_many(graphs)
+    store.save_many({name: g.reverse() for name, g in graphs.items()})
+    assert len(stacks_in(store)) == 2
+    assert len(store.compact().versions) == compacted
+    assert len(stacks_in(store)) == (1 if compacted else 2)
+    assert_holds(store, {f"{name}@1": g for name, g in graphs.items()})
+
+
+def test_many_kinds_of_graph_may_take_turns(store):
+    kinds = [gs.Graph.from_edges([0], [1]).with_attrs(edges={f"a{k}": [k]}) for k in range(40)]
+    store.save_many({f"g{k}": kinds[k % 40] for k in range(40 * COUNT)})
+    assert len(stacks_in(store)) == 40
 
 
 def test_saving_again_heals_a_stack(archive):

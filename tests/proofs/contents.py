@@ -37,6 +37,11 @@ def stacking_pairs():
     return mock.patch("graphstore.objects.stacker.FEWEST_STACKED", 2)
 
 
+def compacting_the_least():
+    """Tiny graphs leave their stacks too, as larger ones do."""
+    return mock.patch("graphstore.store.compact._LEAST_SHARE", 0)
+
+
 def every_version(store):
     names = [newest.name for newest in store.list(deleted=True)]
     return [version for name in names for version in store.log(name, deleted=True)]

@@ -29,6 +29,7 @@ from tests.proofs.contents import (
     assert_whole,
     bases_in,
     compacted_uids,
+    compacting_the_least,
     every_version,
     graph_for,
     pulled_from,
@@ -239,8 +240,9 @@ class StoreMachine(RuleBasedStateMachine):
         chosen = sorted(ref for ref in self.model if name in (None, ref[0]))
         going = [ref for ref in chosen if ref not in kept and not self.model[ref].compacted]
         options = {"keep": keep, "include_tagged": include_tagged}
-        rehearsed = self.store.compact(name, dry_run=True, **options)
-        assert self.store.compact(name, **options) == rehearsed
+        with compacting_the_least():
+            rehearsed = self.store.compact(name, dry_run=True, **options)
+            assert self.store.compact(name, **options) == rehearsed
         assert keys(rehearsed.versions) == going
         bases = bases_in(self.store)
         for ref in going:
