@@ -3,12 +3,12 @@
 The names here are the public API; the modules behind them are free to change.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from graphstore import pickles as _pickles  # noqa: F401 (old pickles need it to be loaded)
+from graphstore.system.imports import export_on_use as _export_on_use
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # A layer is imported when one of its names is first used, so that `graphstore --help` loads no
 # NumPy and a worker that is handed a graph loads no SQLAlchemy.
@@ -33,7 +33,6 @@ _LAYERS = {
     "rules": "Violation check",
     "store": "Backup Collected Compacted Migration Problem Recovered Store Usage Version recover",
 }
-_HOMES = {name: layer for layer, names in _LAYERS.items() for name in names.split()}
 
 if TYPE_CHECKING:
     from graphstore.dataflow import *  # noqa: F403
@@ -48,13 +47,7 @@ if TYPE_CHECKING:
     from graphstore.rules import *  # noqa: F403
     from graphstore.store import *  # noqa: F403
 else:
-    __all__ = sorted(_HOMES)
-
-    def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'graphstore' has no attribute {name!r}")
-        value = globals()[name] = getattr(import_module(f"graphstore.{_HOMES[name]}"), name)
-        return value
+    __all__, __getattr__ = _export_on_use(__name__, _LAYERS)
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

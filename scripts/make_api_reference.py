@@ -34,7 +34,9 @@ SECTIONS = {
 def reference() -> str:
     """The text of the page."""
     blocks = [OPENING]
-    layers = {name: home.partition(".")[0] for name, home in gs._HOMES.items()}
+    layers = {
+        name: home.partition(".")[0] for home, names in gs._LAYERS.items() for name in names.split()
+    }
     for layer in dict.fromkeys([*SECTIONS, *layers.values()]):
         exported = {name: getattr(gs, name) for name in layers if layers[name] == layer}
         classes = {name: value for name, value in exported.items() if inspect.isclass(value)}

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from importlib import import_module
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -14,6 +13,7 @@ from graphstore.dataflow.group import Grouping
 from graphstore.dataflow.structure import Structure, stored_data
 from graphstore.errors import InputError
 from graphstore.graph.parts import Parts
+from graphstore.system.imports import imported
 from graphstore.system.reporting import quoted
 
 # By the blob that an importer leaves, the module whose `origin_of` reads it. These lie in higher
@@ -82,7 +82,7 @@ def dialect_of(parts: Parts, structure: Structure) -> Dialect:
 
 
 def _module_for(parts: Parts, modules: Mapping[str, str]) -> ModuleType | None:
-    return next((import_module(modules[blob]) for blob in modules if blob in parts.blobs), None)
+    return next((imported(modules[blob]) for blob in modules if blob in parts.blobs), None)
 
 
 def plain_dialect(parts: Parts, structure: Structure) -> Dialect:

@@ -15,7 +15,8 @@ from graphstore.objects.history import History
 from graphstore.objects.log import Head, Log
 from graphstore.objects.manifest import Chain, Location, Source
 from graphstore.objects.reader import GraphReader, referring
-from graphstore.objects.stack import MOST_OPEN, Stack, open_home
+from graphstore.objects.stack import Stack, open_home
+from graphstore.system.imports import importing
 from graphstore.system.memory import machine_memory
 
 if TYPE_CHECKING:
@@ -26,6 +27,8 @@ _MOST_MAPS = 16_384
 _LARGEST_UNMAPPED = 4 << 20
 # Graphs may keep their stack in memory if it is at most so many times their size.
 _MOST_WASTE = 4
+# The versions of one save take turns among the stacks and the bundle that it was filling.
+_MOST_HOMES = 64
 
 
 class Loader:
@@ -33,16 +36,15 @@ class Loader:
 
     def __init__(self, objects: ObjectFolder) -> None:
         self.objects = objects
-        # The versions of one save take turns among the stacks and the bundle that it was filling.
-        self._open_home = lru_cache(maxsize=MOST_OPEN + 1)(partial(open_home, objects))
+        self._open_home = lru_cache(maxsize=_MOST_HOMES)(partial(open_home, objects))
 
     def open_reader(self, location: Location) -> GraphReader:
         return GraphReader(self.objects, location, self._open_home(location.object))
 
     @once
     def follower(self) -> "Follower":
-        from graphstore.objects.delta.chain import Follower  # A mapped graph need not pay for it.
-
+        with importing():  # A mapped graph need not pay for it.
+            from graphstore.objects.delta.chain import Follower
         return Follower(self.objects)
 
     def graph(self, source: Source, *, verify: bool = False, among: int = 1) -> Graph:

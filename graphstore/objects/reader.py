@@ -32,6 +32,7 @@ from graphstore.objects.manifest import Entry, Location, Manifest, class_of, par
 from graphstore.objects.roles import ROLES, Key, columns_of, parts_from
 from graphstore.objects.stack import Stack, is_stack, open_home
 from graphstore.pickles import stable
+from graphstore.system.imports import importing
 
 
 class ArrayReader:
@@ -262,8 +263,8 @@ class _Reference:
         return parts.blobs[key[1]] if key[0] == "blob" else columns_of(parts)[key]
 
     def _moved_graph(self, error: MissingObjectError) -> Graph:
-        from graphstore.objects.loader import moved_graph  # It reads graphs with this module.
-
+        with importing():  # It reads graphs with this module.
+            from graphstore.objects.loader import moved_graph
         if self._moved is None:
             self._moved = moved_graph(self._objects, self._location)
         if self._moved is None:

@@ -1,9 +1,9 @@
 """Graphs to objects: a file for each large array, and bundles for small ones and manifests."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from operator import call
 from typing import NamedTuple
 
 import numpy as np
@@ -157,7 +157,8 @@ class GraphWriter:
         ready, topology = columns_of(parts, derived=False), parts.topology
         for roles, layout in (OUT_ROLES, topology.outgoing), (IN_ROLES, topology.incoming):
             if not layout.is_built and parts.num_edges >= _EDGES_WORTH_A_THREAD:
-                thread_map(call, [partial(file, ready), layout.adjacency])
+                jobs: list[Callable[[], object]] = [partial(file, ready), layout.adjacency]
+                thread_map(lambda job: job(), jobs)
                 ready = {(role, ""): each for role, each in zip(roles, layout.columns, strict=True)}
         file(every := columns_of(parts))
         # In one order, however they were written, so that the manifest is the same.

@@ -16,6 +16,7 @@ from graphstore.store.catalog import Catalog, Transaction, queries
 from graphstore.store.catalog.chains import chain_to, with_descendants
 from graphstore.store.catalog.queries import VersionRow
 from graphstore.store.refs import Ref, parse_ref
+from graphstore.system.imports import importing
 from graphstore.system.memory import no_collections
 from graphstore.system.reporting import quoted
 
@@ -139,9 +140,9 @@ def raise_if_lost(
 
 
 def load_relations(catalog: Catalog, ref: Ref, *, may_write: bool) -> "RefRelations":
-    from graphstore.dataflow import Dataflow
-    from graphstore.store.catalog import relations
-
+    with importing():
+        from graphstore.dataflow import Dataflow
+        from graphstore.store.catalog import relations
     row, flow = load(catalog, ref)
     if not isinstance(flow, Dataflow):
         raise InputError(

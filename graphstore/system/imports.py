@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
+from types import ModuleType
 
 from graphstore.system.locks import fork_gate
 from graphstore.system.refusals import limit_error
@@ -13,10 +14,16 @@ from graphstore.system.refusals import limit_error
 def importing() -> Iterator[None]:
     """For imports in a function. A child that is forked during one would wait for it for ever."""
     try:
-        with fork_gate.entered():
+        # Whoever the fork waits for may be waiting for a module that this thread is importing.
+        with fork_gate.entered(yielding=False):
             yield
     except OSError as error:
         raise limit_error("cannot import a module", error) or error from None
+
+
+def imported(module: str) -> ModuleType:
+    with importing():
+        return import_module(module)
 
 
 def export_on_use(
@@ -28,7 +35,7 @@ def export_on_use(
     def find(name: str) -> object:
         if name not in homes:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        value = getattr(import_module(f"{package}.{homes[name]}"), name)
+        value = getattr(imported(f"{package}.{homes[name]}"), name)
         setattr(sys.modules[package], name, value)
         return value
 

@@ -31,10 +31,16 @@ class _ForkGate:
         )
 
     @contextmanager
-    def entered(self) -> Iterator[None]:
+    def entered(self, *, yielding: bool = True) -> Iterator[None]:
+        """Unless `yielding`, it goes ahead of a fork that still waits for others."""
         thread = threading.get_ident()
+
+        def may_enter() -> bool:
+            goes_ahead = not yielding and bool(self._depths)
+            return thread in self._depths or not self._forks or goes_ahead
+
         with self._changed:
-            self._changed.wait_for(lambda: thread in self._depths or not self._forks)
+            self._changed.wait_for(may_enter)
             self._depths[thread] += 1
         try:
             yield
@@ -58,6 +64,8 @@ class _ForkGate:
     def _reset(self) -> None:
         self._changed = threading.Condition()
         self._forks = 0
+        for other in self._depths.keys() - {threading.get_ident()}:
+            del self._depths[other]
 
 
 fork_gate = _ForkGate()

@@ -3,6 +3,7 @@
 import gc
 import os
 import resource
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -63,14 +64,30 @@ def limits() -> str:
     return ", ".join(found) or "no ulimit"
 
 
+# The threads that have turned the collector off.
+_pausing: set[int] = set()
+
+
 @contextmanager
 def no_collections() -> Iterator[None]:
     """For making many objects with no cycles, which Python would walk again and again."""
     # Only a thread that turns it on again may turn it off.
     if was_on := gc.isenabled():
+        _pausing.add(threading.get_ident())
         gc.disable()
     try:
         yield
     finally:
         if was_on:
             gc.enable()
+            _pausing.discard(threading.get_ident())
+
+
+def _resume_collections() -> None:
+    """A forked child lacks the thread that would have."""
+    if _pausing:
+        gc.enable()
+        _pausing.clear()
+
+
+os.register_at_fork(after_in_child=_resume_collections)

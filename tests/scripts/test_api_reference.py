@@ -24,6 +24,6 @@ class Undocumented:
 @pytest.mark.parametrize("value", [lambda: None, Undocumented])
 def test_a_name_with_no_docstring_is_refused(monkeypatch, value):
     monkeypatch.setitem(vars(gs), "Undocumented", value)
-    monkeypatch.setitem(gs._HOMES, "Undocumented", "new")
+    monkeypatch.setitem(gs._LAYERS, "new", "Undocumented")
     with pytest.raises(ValueError, match="Undocumented is public and has no docstring"):
         SCRIPT["reference"]()

@@ -53,3 +53,40 @@ os._exit(os.waitstatus_to_exitcode(os.wait()[1]) if os.fork() else not ended)
 
 def test_a_fork_waits_for_an_import_that_uses_logging():
     assert subprocess.call([sys.executable, "-c", FORKING], timeout=60) == 0
+
+
+EXPORTING = """
+import os, signal, sys, threading, time
+from importlib.machinery import PathFinder
+import graphstore as gs
+from graphstore.system.locks import fork_gate
+
+class Slow:
+    def create_module(self, spec):
+        begun.set()
+        while not fork_gate._forks:
+            time.sleep(0.001)
+        # An import that begins while the fork waits must not wait for the fork.
+        (other := threading.Thread(target=lambda: gs.InputError)).start()
+        other.join()
+
+    def find_spec(self, name, path, _):
+        if name == "graphstore.query":
+            spec = PathFinder.find_spec(name, path)
+            spec.loader.create_module = self.create_module
+            return spec
+
+signal.alarm(30)
+begun = threading.Event()
+sys.meta_path.insert(0, Slow())
+threading.Thread(target=lambda: gs.is_dag).start()
+begun.wait()
+if os.fork():
+    os._exit(os.waitstatus_to_exitcode(os.wait()[1]))
+signal.alarm(30)
+os._exit(not gs.is_dag(gs.Graph.from_edges([0], [1])))
+"""
+
+
+def test_a_child_can_use_a_name_that_another_thread_was_importing():
+    assert subprocess.call([sys.executable, "-c", EXPORTING], timeout=60) == 0

@@ -1,5 +1,6 @@
 import gc
 import resource
+import threading
 
 import pytest
 
@@ -36,3 +37,20 @@ def test_collections_are_left_as_they_were_found():
         assert not gc.isenabled()
         raise KeyError
     assert gc.isenabled()
+
+
+def test_a_child_collects_though_another_thread_had_paused_that():
+    paused, forked = threading.Event(), threading.Event()
+
+    def pause():
+        with memory.no_collections():
+            paused.set()
+            forked.wait()
+
+    (thread := threading.Thread(target=pause)).start()
+    paused.wait()
+    try:
+        assert in_child(gc.isenabled)[1] is True
+    finally:
+        forked.set()
+        thread.join()

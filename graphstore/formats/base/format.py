@@ -8,7 +8,6 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from importlib import import_module
 from typing import Any
 
 import pyarrow as pa
@@ -21,6 +20,7 @@ from graphstore.formats.base.source import Source, split_name
 from graphstore.formats.base.text import top_as_utf8
 from graphstore.formats.options import ReadOptions, WriteOptions
 from graphstore.graph import Graph
+from graphstore.system.imports import imported
 
 # A folder may mix text and columnar parts, so all tables take the same options.
 TABLE_OPTIONS = "source target header separator encoding nodes ids num_nodes undirected name_from"
@@ -111,4 +111,4 @@ def lazy(module: str, function: str) -> Callable[..., Any]:
 
 
 def _call(module: str, function: str, *arguments: object) -> Any:
-    return getattr(import_module(module), function)(*arguments)
+    return getattr(imported(module), function)(*arguments)

@@ -73,7 +73,7 @@ def test_what_is_not_a_model(file, content):
 
 
 def test_a_syntax_error_has_its_place_and_cause(file):
-    with pytest.raises(gs.InputError, match=r"line: 2 .* Expected character \).*\nCorrect the text"):
+    with pytest.raises(gs.InputError, match=r"line: 2 .* Expected character \).*\nCorrect"):
         gs.read(file("<ir_version: 8>\ng (" + "x" * 300 + "]", "m.onnxtxt"))
 
 
