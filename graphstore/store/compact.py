@@ -77,8 +77,8 @@ class _Job:
             rows, self._uses = queries.every(tx), queries.object_sizes(tx)
         chosen = (row for row in rows if matches(row.version.name, self._pattern))
         histories = [list(group) for _, group in groupby(chosen, lambda row: row.version.name)]
-        places = {row.location: self._uses[row.id] for row in rows}
-        users = Counter(digest for own in places.values() for digest in own)
+        uses = {(digest, row.location) for row in rows for digest in self._uses[row.id]}
+        users = Counter(digest for digest, _ in uses)
         plans = [(history, self._to_map(history, users)) for history in histories]
         amount = sum((row.id in kept) == row.is_compacted for rows, kept in plans for row in rows)
         self._failed, before = [], self._size()

@@ -312,3 +312,10 @@ def test_the_frozen_store_of_the_first_release_compacts(tmp_path):
         "deps@2",
     ]
     assert_holds(store, saved)
+
+
+def test_a_graph_that_is_saved_again_shares_its_files_but_not_its_delta(store):
+    first, second = (gs.Graph.from_edges(np.arange(n), np.arange(n) + 1) for n in (300, 301))
+    store.save("g", first), store.save("g", second), store.compact()
+    store.save("g", second), store.compact()
+    assert compacted_in(store) == [1, 2]
