@@ -23,8 +23,13 @@ class _Graph(NamedTuple):
 
 
 def known_uids(tx: Transaction) -> dict[str, list[str]]:
-    """By name, oldest first: every version that the store remembers, collected or not."""
-    named = f"SELECT name, uid FROM graphs JOIN {_KNOWN} ON graph_id = id ORDER BY {NEWEST_FIRST}"
+    """By name, oldest first: every version that the store remembers, collected or not.
+
+    One that was collected and has come back stands only where its last number does.
+    """
+    last = f"""(SELECT graph_id, max(number) AS number, place, uid, created FROM {_KNOWN}
+        GROUP BY graph_id, uid)"""
+    named = f"SELECT name, uid FROM graphs JOIN {last} ON graph_id = id ORDER BY {NEWEST_FIRST}"
     found: dict[str, list[str]] = {}
     for name, uid in reversed(tx.rows(named)):
         found.setdefault(name, []).append(uid)
@@ -72,6 +77,7 @@ def _steps_back(
 
 def _as_of(tx: Transaction, ref: Ref, graph: _Graph, moment: datetime) -> int | GraphNotFoundError:
     latest = f"""SELECT number, created, is_gone FROM {_KNOWN} WHERE graph_id = ? AND created <= ?
+        AND NOT (is_gone AND uid IN (SELECT uid FROM versions))
         ORDER BY created DESC, {NEWEST_FIRST} LIMIT 1"""
     limit = timestamp(moment)
     if not (found := tx.rows(latest, graph.id, limit)):

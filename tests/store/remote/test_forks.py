@@ -200,3 +200,20 @@ def test_a_change_here_during_a_pull_is_seen(store, twin, remote, monkeypatch, m
     else:
         twin.pull(remote, "deps@2")
     assert story(twin) == {"deps": "a x" if meanwhile == "save" else "a b c"}
+
+
+@pytest.mark.filterwarnings("ignore:.*saved before")
+@pytest.mark.parametrize("times", [1, 2])
+def test_a_version_that_was_collected_and_came_back_counts_once(
+    store, remote, clone, tmp_path, times
+):
+    add(store, "a b c")
+    store.pack(tmp_path / "pack")
+    ref = "deps@2"
+    for _ in range(times):
+        collect(store, ref)
+        (ref,) = store.unpack(tmp_path / "pack")
+    assert words(store.push(remote)) == "a c b"
+    assert story(clone()) == story(store)
+    assert store.push(remote) == store.pull(remote) == []
+    assert store.resolve(f"deps@{{{ref.created.isoformat()}}}") == ref
