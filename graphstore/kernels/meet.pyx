@@ -4,6 +4,7 @@ They advance by turns, the cheaper first, so together they cost a few times the 
 A turn may take several narrow levels unweighed, so a hub far down a chain may be read in vain.
 """
 
+from cpython.object cimport PyObject_GenericSetAttr
 from libc.stdint cimport INT64_MAX, int64_t, uint8_t
 
 from graphstore.kernels.bits cimport count_bits
@@ -19,6 +20,7 @@ cdef object empty = np.empty
 cdef enum:
     # Narrow levels on one side often settle the question before a wide one on the other is read.
     NEXT_LEVEL_WEIGHT = 4
+    HUB_EDGES = 64
 
 cdef struct Way:
     Column nodes
@@ -69,8 +71,10 @@ cdef int64_t race(
     return shared
 
 
-def shortest(Search forward not None, Search backward not None, out_edge_ids, in_edge_ids):
-    """The nodes and edges of a shortest path between two new searches, each from one node; or None.
+def shortest(
+    type kind not None, Search forward not None, Search backward not None, out_edge_ids, in_edge_ids
+):
+    """A shortest path between two new searches, each from one node, as a `kind`; or None.
 
     They had no node in common one level before they met, so no path can be shorter.
     """
@@ -87,9 +91,12 @@ def shortest(Search forward not None, Search backward not None, out_edge_ids, in
     cdef Way way = Way(column_of(nodes), column_of(edges))
     with nogil:
         put(way.nodes, before, shared)
-        trace(forward, first, before, in_ids, way, before, -1)
-        trace(backward, last, after, out_ids, way, before, 1)
-    return nodes, edges
+        trace(forward, first, before, out_ids, in_ids, way, before, -1)
+        trace(backward, last, after, in_ids, out_ids, way, before, 1)
+    path = kind.__new__(kind)  # A frozen class's `__init__` takes as long as a short search.
+    PyObject_GenericSetAttr(path, "nodes", nodes)
+    PyObject_GenericSetAttr(path, "edges", edges)
+    return path
 
 
 def connects(Search forward not None, Search backward not None):
@@ -143,24 +150,41 @@ cdef int64_t place_of(Search search, int64_t node, int64_t* depth) noexcept nogi
 
 
 cdef int trace(
-    Search search, int64_t at, int64_t depth, Column edge_ids, Way way, int64_t place, int step
+    Search search,
+    int64_t at,
+    int64_t depth,
+    Column ahead_ids,
+    Column behind_ids,
+    Way way,
+    int64_t place,
+    int step,
 ) except -1 nogil:
     """Write the way from member `at` back to the start, going by `step` from `place` in `way`.
 
-    Each step is looked for in the level before it, among the node's neighbours `behind`. That
-    costs less than the search did, and spares every search the recording of parents.
+    Each step is looked for in the level before it, among the node's neighbours `behind`, or for a
+    hub in the rows that the search has just read. That costs less than the search did, and spares
+    every search the recording of parents.
     """
     cdef int64_t* members = search.seen.members.items
-    cdef int64_t slot, low, high, unread = search.behind.indices.size
+    cdef int64_t node, slot, low, high
+    cdef int64_t unread = search.behind.indices.size, unread_ahead = search.ahead.indices.size
+    cdef Column edge_ids
     cdef Span row
     for _ in range(depth):
-        find_row(search.behind, members[at], &row, &unread)
-        slot = -1
-        if row.start < row.stop:
+        node, slot = members[at], -1
+        while at > 0 and not has_mark(&search.level_marks, at):
+            at -= 1
+        find_row(search.behind, node, &row, &unread)
+        if row.stop - row.start > HUB_EDGES:
+            edge_ids = ahead_ids
+            while at > 0 and slot < 0:
+                at -= 1
+                find_row(search.ahead, members[at], &row, &unread_ahead)
+                slot = first_slot(search.ahead, row, node)
+        elif row.start < row.stop:
+            edge_ids = behind_ids
             low = item(search.behind.indices, row.start)
             high = item(search.behind.indices, row.stop - 1)
-            while at > 0 and not has_mark(&search.level_marks, at):
-                at -= 1
             while at > 0 and slot < 0:
                 at -= 1
                 if low <= members[at] <= high:

@@ -42,8 +42,7 @@ def shortest_path(
     out, into = layouts(g)
     forward = Search(g._id(source), out.reader, into.reader, True)
     backward = Search(g._id(target), into.reader, out.reader, True)
-    found = shortest(forward, backward, out.shared.edge_ids, into.shared.edge_ids)
-    return found and Path(*found)
+    return shortest(Path, forward, backward, out.shared.edge_ids, into.shared.edge_ids)
 
 
 def has_path(g: Graph, source: NodeLike, target: NodeLike) -> bool:
