@@ -33,6 +33,7 @@ from graphstore.store.refs import Ref, check_name, check_tag
 from graphstore.store.times import check_moment
 from graphstore.store.unchanged import Comparison
 from graphstore.store.version import Version
+from graphstore.system.memory import no_collections
 from graphstore.system.paths import absolute_path
 from graphstore.system.reporting import note, progress, quoted, warn
 
@@ -218,6 +219,7 @@ def request(
     )
 
 
+@no_collections()
 def save_named(
     catalog: Catalog,
     graphs: Mapping[str, Graph],

@@ -9,6 +9,7 @@ node, out of a tenth as many, as one set of arrays; PyG's SQLite dataset takes p
 [where it is installed](#running-it).
 """
 
+import gc
 import os
 import pickle
 import shutil
@@ -56,6 +57,7 @@ def timed(work: Callable[[], Any], rounds: int = 1) -> tuple[Cost, Any]:
     """The best time. Python's collector stays on, since its work grows with the archive."""
     times = []
     for _ in range(rounds):
+        gc.collect()  # Or one call would pay for the objects that another has made.
         began = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - began)
