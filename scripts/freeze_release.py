@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Record this release's API, commands and pickles, for tests/release to hold later ones to.
 
-scripts/freeze_release.py tests/release/0.1
+scripts/freeze_release.py tests/release/0.2
 
 Add what is new to the lists here first. Never replace the folder of a release that is out.
 """
@@ -37,11 +37,20 @@ INPUTS = {
     "signs.csv": "source,target\n-3,-x\n-x,end\n",
     "formula.csv": "source,target\n=a,b\n",
     "two.dot": "graph { a [label=A]; b [label=B]; a -- b } digraph { x -> y }",
+    "rules.toml": """
+        [[rule]]
+        name = "layers"
+        no_path = { from = "name == 'core'", to = "name == 'new'" }
+        [[rule]]
+        name = "acyclic"
+        no_cycles = true
+    """,
 }
 ODD = {"source": "by", "target": 1, "header": True, "separator": "|", "encoding": "latin-1"}
 READS = [
     ("odd.txt", {**ODD, "format": "csv"}),
     ("dag.csv", {"nodes": "nodes.csv", "reverse": True}),
+    ("loop.csv", {"sort": True}),
     ("ids.csv", {"ids": True, "num_nodes": 6, "header": False}),
     ("two.dot", {"index": 0, "undirected": "as-written", "name_from": "label"}),
 ]
@@ -91,11 +100,35 @@ why -- signs.csv -3 -x | descendants signs.csv -x | descendants loop --depth 1 a
 list --absent | why dag app | log dag extra | absent | info | descendants dag app --depth
 descendants dag app --depth many | descendants dag app --depth -1 | toposort dag --method absent
 list --del | prune --keep 0
+import dag.csv --name past --date 2026-03-01 --sort | import dag.csv --name past --sort --if-changed
+import loop.csv --name past --date 2026-03-05 --sort | import dag.csv --name past --date 2026-01-01
+log past --since 2026-03-02 --until 2026-03-31 -n 1 | log past --changes | info past@{2026-03-02}
+log past --changes --only-nodes "name != 'ui'" --only-edges 'weight > 2' | descendants past@{1} ui
+select full 'size > 2' | select full 'size > 2' --columns name,in_degree | select full 'size >'
+select full 'weight > 2' --edges | select full 'size > 9' --count | find "name == 'libc'" 'p*'
+find "name == 'new'" past --all-versions | check loop rules.toml | check full rules.toml
+check loop rules.toml --baseline past | check loop dag.csv | tree loop app --depth 3
+tree dag.csv --reverse | impact dag.csv --top 2 | impact dag.csv --root ui
+toposort full --only-edges 'weight > 1' --only-nodes 'size < 4' | info full --collapse size
+export dag.csv least.csv --reduce | cycles loop --each --limit 1 | why dag.csv app libc --paths 2
+why dag.csv ui libc --weight weight | critical-path full --node-weight size | critical-path loop
+critical-path loop --only-edges 'weight != 5' --edge-weight weight
+partition refiner --supported "op != 'Loop'" --connected --min-size 2 -o split.onnx
+partition refiner --supported "op == 'Mul'" --scope refine/body | partition refiner
+draw refiner --supported "op != 'Loop'" -o groups.dot | draw dag.csv --group app,ui -o group.dot
+extract refiner --group skip,classify --type active=float[1,4] -o tail.onnx
+diff refiner refiner.onnx --ignore-names | diff refiner.onnx split.onnx | diff past@1 past@2
+edit past --add-edge new libc --remove-edge core app -m edited
+edit past --add dag.csv --remove-node new | edit past --remove-node absent | rename past earlier
+rename absent other | compact earlier --keep 2 --include-tagged --dry-run | compact | info earlier@1
+push remote earlier | push remote earlier | pull remote earlier --store pulled | pull absent
+recover --dry-run | recover | list ring/2 --store later | descendants ring/3 atom-0 --store later
 """
 OTHER_RUNS = """
 | --help | -h | --version | why -h | --json | --store | --store store | --absent | list --json
 --store store --json log labels | toposort dag.csv | toposort loop | toposort absent
 export dag - | draw dag -o - | diff dag.csv loop.csv --limit 1 | verify --store damaged
+tree loop | check loop rules.toml | select full 'size > 9'
 """
 
 
@@ -135,6 +168,7 @@ def family(kind: type[Exception]) -> set[type[Exception]]:
 
 def samples() -> dict[str, Any]:
     store, changed = gs.Store("store"), gs.Store(shutil.copytree("store", "changed"))
+    later = gs.Store("later", read_only=True)
     dag, loop, model = gs.read("dag.csv"), gs.read("loop.csv"), gs.read("refiner.onnx")
     step = gs.Body([gs.Op("double", "Add", ["s", "s"], ["t"], attrs={"k": 2})], ["i", "s"], ["t"])
     op = gs.Op("loop", "For", ["a", "b", "c", "x"], ["y"], bodies={"body": step})
@@ -177,6 +211,17 @@ def samples() -> dict[str, Any]:
         "backup": changed.backup("backup"),
         "collected": changed.gc(timedelta(0)),
         "migration": changed.migrate(),
+        "compacted": changed.compact(include_tagged=True),
+        "recovered": gs.recover("changed"),
+        "stacked": later.load("ring/3"),
+        "stacked_derived": later.load_many(f"ring/{n}" for n in range(2, 10))[1].reverse(),
+        "from_delta": gs.subgraph(later.load("nightly@3"), range(0, 21, 7)).graph,
+        "filtered": gs.where(store.load("deps@1"), edges="weight > 1"),
+        "batch": gs.batch([dag, loop])[0],
+        "weighted_path": gs.shortest_path(dag, "ui", "libc", weight="weight"),
+        "cycle": next(gs.simple_cycles(loop)),
+        "violation": gs.check(loop, "rules.toml")[0],
+        "model_diff": gs.diff(model, gs.outline(model, [["skip", "classify"]]), ignore_names=True),
     }
     found |= {type(error).__name__: error for error in errors(store, loop)}
     # The other errors hold nothing but their text.
@@ -222,7 +267,7 @@ def record_commands() -> dict[str, dict[str, Any]]:
 
     runs = [*(f"--json {line}" for line in lines(JSON_RUNS)), *lines(OTHER_RUNS)]
     with redirect_stdout(out), redirect_stderr(err):
-        names = re.findall(r"^  (\w+)  ", surface.run("--help", capture)[1], re.MULTILINE)
+        names = re.findall(r"^  (\w[\w-]*)  ", surface.run("--help", capture)[1], re.MULTILINE)
         return {
             "commands": {name: surface.describe_command(name, capture) for name in ["", *names]},
             "runs": {line: surface.outcome(line, capture) for line in dict.fromkeys(runs)},

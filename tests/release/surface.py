@@ -23,17 +23,17 @@ MACHINERY = re.compile("__(reduce.*|[gs]etstate|getnewargs|post_init|annotate.*|
 # Only the types of these JSON values stay the same from run to run and release to release.
 VARYING = re.compile(
     r"(parent_)?uid|created|deleted|path|files|\w+_copied|\w+_revision|cut|problems"
-    r"|((owned|shared|freed)_)?bytes"
+    r"|notes|old_catalog|((owned|shared|freed)_)?bytes"
 )
 
 
 def prepare(folder, inputs):
-    """Fill a folder with input files, a model, the first frozen store and a damaged copy of it."""
+    """Fill a folder with input files, a model, the frozen stores and a damaged store."""
     for name, text in inputs.items():
         (folder / name).write_bytes(text.encode("latin-1"))
     shutil.copy(ROOT / "examples" / "refiner.onnx", folder)
-    for name in ("store", "damaged"):
-        shutil.copytree(ROOT / "tests" / "frozen" / "0.1" / "store", folder / name)
+    for name, release in [("store", "0.1"), ("damaged", "0.1"), ("later", "0.2")]:
+        shutil.copytree(ROOT / "tests" / "frozen" / release / "store", folder / name)
     for file in (folder / "damaged").glob("objects/*/*"):
         file.unlink()
         file.write_bytes(b"damage")
@@ -154,12 +154,15 @@ def uses(x):
     match x:
         case gs.Dataflow():
             yield {"body": x.body(), "scopes": x.scopes, "refs": gs.RefRelations(x).rows()}
+        case gs.Path():
+            yield {"length": x.length}
         case gs.Partition():
             yield {"parts": list(x), "sizes": x.sizes}
         case gs.Sample():
             yield {"hops": x.hops, "index": x.edge_index(), "weights": x.edge_features("weight")}
         case gs.Diff():
             yield {key: getattr(x, key) for key in ["counts", "new_cycles", *x.counts]}
+            yield {"details": [x.node_details, x.edge_details], "summary": x.summary}
         case gs.UnionFind():
             yield {"sets": x.sets(), "connected": x.connected("a", "c"), "root": x.find("b")}
         case gs.FusionChecker():
@@ -172,7 +175,7 @@ def uses(x):
             yield {"ref": x.ref}
         case Exception():
             yield {"text": str(x)} | {
-                key: getattr(x, key, None) for key in ("cycle", "ref", "name")
+                key: getattr(x, key, None) for key in ("cycle", "ref", "name", "cause", "advice")
             }
     keys = [f.name for f in dataclasses.fields(x)] if dataclasses.is_dataclass(x) else []
     yield {key: getattr(x, key) for key in getattr(x, "_fields", keys) if key[0] != "_"}
