@@ -17,7 +17,7 @@ DIRECTIVES = {
 # Cython's own code for memoryviews, compiled once. In each kernel it would be half of the C.
 SHARED = "graphstore.kernels._shared"
 
-# -O2 would save a seventh of the build, and make some searches take up to three times as long.
+# -O2 would slow some queries; see docs/performance.md.
 # CFLAGS=-O0 asks for a quick build, and our flags would come later and override it.
 OPTIMIZE = [] if "-O0" in os.environ.get("CFLAGS", "").split() else ["-O3"]
 

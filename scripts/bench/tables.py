@@ -19,8 +19,8 @@ def markdown(results: list[Result], *, every_time: bool = False) -> str:
 def published(results: list[Result]) -> str:
     """For the docs: no targets, and a graph or a rival that all rows share is named once."""
     listed = [r for r in results if not r.matrix_only]
-    has_one_rival = len({r.rivals[0] for r in listed}) == 1
-    rows = [_ours(r) | _beside(r, has_one_rival) for r in listed]
+    has_one_rival = len({r.rivals[0] for r in listed if r.rivals}) == 1
+    rows = [_ours(r) | (_beside(r, has_one_rival) if r.rivals else {}) for r in listed]
     blocks = []
     if len({r.graph for r in listed}) == 1 and listed[0].graph:
         blocks.append(f"Graph: {listed[0].graph}.")
@@ -44,7 +44,7 @@ def size(count: float) -> str:
 def _cost(cost: Cost) -> str:
     if cost.size is not None:
         return size(cost.size)
-    time = f"{figure(cost.seconds * 1e3)} ms"
+    time = f"{figure(cost.seconds * 1e3)} ms" if cost.seconds < 100 else f"{cost.seconds:,.0f} s"
     if cost.peak_bytes is None:
         return time
     return f"{time}, {f'{cost.peak_bytes / 1e6:,.0f}' if cost.peak_bytes >= 1e6 else '<1'} MB"
