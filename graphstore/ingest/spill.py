@@ -31,7 +31,7 @@ from graphstore.graph.decode import decoded
 from graphstore.graph.ids import Pairs
 from graphstore.ingest.label_stats import LabelStats
 from graphstore.ingest.scratch import ScratchFile, TableWriter, store_of
-from graphstore.ingest.tasks import check_store_visible
+from graphstore.ingest.tasks import SHARE_IT, check_store_visible
 from graphstore.system.refusals import writing_to
 from graphstore.system.reporting import Remark, holding_remarks, quoted
 
@@ -147,10 +147,7 @@ def spill_part(
 def _check_visible(part: Part) -> None:
     check_store_visible(part.pieces.scratch)
     if not (path := part.pieces.path).is_file():
-        raise InputError(
-            f"a worker cannot see {quoted(str(path))}\n"
-            "Put it on a file system that every worker has at the same path."
-        )
+        raise InputError(f"a worker cannot see {quoted(str(path))}\n{SHARE_IT}")
     if path.stat().st_size != part.file_size:
         raise InputError(
             f"{quoted(str(path))} has changed since the import began, or a worker has another file "

@@ -32,6 +32,7 @@ Result = TypeVar("Result")
 # Each task of a sort opens the files of all the tasks before it.
 MOST_TASKS = 64
 _COPIED_AT_ONCE = 1 << 20
+SHARE_IT = "Put it on a file system that every worker has at the same path."
 
 
 @dataclass(frozen=True)
@@ -161,10 +162,8 @@ def _on_worker(task: Callable[[Advance], Result], scratch: Path) -> tuple[Result
 
 def check_store_visible(scratch: Path) -> None:
     if not scratch.is_dir():
-        raise StoreError(
-            f"a worker cannot see the store {quoted(str(store_of(scratch)))}\n"
-            "Put it on a file system that every worker has at the same path."
-        )
+        store = quoted(str(store_of(scratch)))
+        raise StoreError(f"a worker cannot see the store {store}\n{SHARE_IT}")
 
 
 def finishing(

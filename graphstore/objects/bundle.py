@@ -13,6 +13,8 @@ from graphstore.objects.folder import ObjectFolder, damage, reading
 SIMPLE_TYPES = {"bool", "float", "double", "string", "large_string"} | {
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
+# What a row of a list column takes beside its values.
+OFFSET_BYTES = 8
 
 
 def column_of(batch: pa.RecordBatch, column: int, path: str, *, full: bool) -> pa.Array:

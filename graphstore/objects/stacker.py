@@ -10,6 +10,7 @@ import pyarrow as pa
 from graphstore.graph import Graph
 from graphstore.graph.buffers import text_array, to_arrow, to_numpy
 from graphstore.graph.internals import parts_of
+from graphstore.objects.bundle import OFFSET_BYTES
 from graphstore.objects.folder import Stage
 from graphstore.objects.hash import hash_slices
 from graphstore.objects.manifest import Files, Location, identity_hash
@@ -23,7 +24,6 @@ FEWEST_STACKED = 8
 _LARGEST_GRAPH = 16 << 10
 # Loading one graph reads its whole stack.
 _STACK_BYTES = 64 << 10
-_OFFSET_BYTES = 8
 # The stacks that a save fills at once, each for graphs with other arrays.
 _MOST_PILES = 256
 
@@ -113,11 +113,11 @@ def _tiny_arrays(graph: Graph) -> tuple[_Shape, list[pa.Array], int] | None:
     is_plain = graph._KIND == Graph._KIND and not parts.blobs and not parts.structure
     if not is_plain or parts.num_nodes > MOST_NODES:
         return None
-    shape, arrays, size = [], [], len(parts.metadata) + _OFFSET_BYTES + parts.num_nodes
+    shape, arrays, size = [], [], len(parts.metadata) + OFFSET_BYTES + parts.num_nodes
     for (role, name), column in columns_of(parts, derived=False).items():
         array = column.unchecked()
         kind = array.type
-        size += array.get_total_buffer_size() + _OFFSET_BYTES
+        size += array.get_total_buffer_size() + OFFSET_BYTES
         if size >= _LARGEST_GRAPH or not _is_stackable(kind):
             return None
         type_name = str(kind)

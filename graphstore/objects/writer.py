@@ -18,6 +18,7 @@ from graphstore.graph.decode import total_size
 from graphstore.graph.internals import parts_of
 from graphstore.graph.nested import contains, is_extension
 from graphstore.graph.parts import Parts
+from graphstore.objects.bundle import OFFSET_BYTES
 from graphstore.objects.folder import Stage, damage
 from graphstore.objects.hash import hash_values, is_exempt
 from graphstore.objects.manifest import Entry, Files, Location, Manifest
@@ -33,7 +34,6 @@ _SMALLEST_BLOB_FILE = 4 << 10
 # Loading a graph reads its whole bundle, so these keep that cheap however many are saved at once.
 _BUNDLE_BYTES = 128 << 10
 _BUNDLE_COLUMNS = 256
-_OFFSET_BYTES = 8
 # Opening a bundle costs by the column, so arrays of these types take rows of one that they share.
 _SHARED_TYPES = frozenset(
     pa.type_for_alias(name).id
@@ -67,7 +67,7 @@ class _Bundle:
         self.columns[column].append(array)
         if len(self.columns[column]) == _BUNDLE_ROWS:
             del self.shared[kind]
-        self.array_bytes += array.get_total_buffer_size() + _OFFSET_BYTES
+        self.array_bytes += array.get_total_buffer_size() + OFFSET_BYTES
         return column, len(self.columns[column]) - 1
 
     def batch(self) -> pa.RecordBatch:
@@ -183,7 +183,7 @@ class GraphWriter:
 
     def _bundled(self, arrays: dict[Key, pa.Array]) -> dict[Key, tuple[_Bundle, int, int]]:
         """Each array's bundle, column and row. A graph that can fit in one bundle has only one."""
-        needed = sum(array.get_total_buffer_size() + _OFFSET_BYTES for array in arrays.values())
+        needed = sum(array.get_total_buffer_size() + OFFSET_BYTES for array in arrays.values())
         if self._bundle.array_bytes + needed >= _BUNDLE_BYTES:
             self.finish()
         places = {}
